@@ -1,0 +1,1 @@
+//! Internal to cellmesh: the cell's state machine.

@@ -1,0 +1,1 @@
+//! The server mesh for seamless multiplayer worlds.

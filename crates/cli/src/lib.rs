@@ -1,0 +1,1 @@
+//! The cellmesh command, with the sample games.

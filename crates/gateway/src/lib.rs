@@ -1,0 +1,1 @@
+//! Internal to cellmesh: the gateway's state machine.

@@ -1,0 +1,1 @@
+//! Internal to cellmesh: the drivers for QUIC, node links and HTTP.

@@ -1,0 +1,1 @@
+//! Internal to cellmesh: virtual time, a simulated network and the contract's checkers.

@@ -1,0 +1,1 @@
+//! A sample game for cellmesh: a shooter on a square.

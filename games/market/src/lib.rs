@@ -1,0 +1,1 @@
+//! A sample game for cellmesh: roaming traders who pay their neighbours.

@@ -1,0 +1,1 @@
+//! A sample game for cellmesh: recorded movement played back.
