@@ -1,10 +1,27 @@
 //! Internal to cellmesh: the schema, the codecs and every message format. Knows no role.
 
+pub mod batch;
+pub mod chunk;
+mod clock;
+mod codec;
+pub mod control;
+pub mod entity;
+pub mod feed;
+pub mod hash;
 mod ids;
 pub mod map;
+pub mod member;
+pub mod mirror;
+pub mod news;
 pub mod node;
+pub mod play;
+pub mod record;
+pub mod schema;
+pub mod stream;
 mod time;
+pub mod value;
 
+pub use codec::{DecodeError, Reader, decode, encode, put_sized, put_varint};
 pub use ids::{CellId, EntityId, Epoch, GatewayId, SessionId, Tag};
 pub use time::{Tick, Time, Timetable};
 

@@ -1,0 +1,94 @@
+//! What one cell sends another at the end of a tick.
+
+use bytes::Bytes;
+use glam::DVec3;
+use serde::{Deserialize, Serialize};
+
+use crate::chunk::Chunk;
+use crate::entity::{Entity, Letter};
+use crate::news::News;
+use crate::schema::KindIndex;
+use crate::{CellId, EntityId, Epoch, Tick};
+
+/// All that one cell has for another in one tick.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    /// The tick that has ended.
+    pub tick: Tick,
+    /// A promise to send the next tick's batch too, even if it is empty. Only promised batches are waited for.
+    pub more: bool,
+    /// Changes in the chunks that the receiver subscribes to.
+    pub news: Vec<News>,
+    /// Changes of the sender's world-wide entities.
+    pub worldwide: Vec<Worldwide>,
+    /// Traffic of the chunk directory.
+    pub directory: Vec<DirectoryNote>,
+    /// What the receiver must know as the home of these entities.
+    pub whereabouts: Vec<Whereabouts>,
+    /// Handovers to come.
+    pub announcements: Vec<Announcement>,
+    /// What the sender keeps until the receiver acknowledges it.
+    pub parcels: Vec<Parcel>,
+    /// How many more of the receiver's parcels the sender has taken.
+    pub acknowledged: u32,
+}
+
+/// Something that must not be lost.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Parcel {
+    /// A message, for an entity that the receiver owns or can find.
+    Letter(Letter),
+    /// An entity, which the receiver owns from the next tick.
+    Handover(Box<Handover>),
+}
+
+/// An entity on its way to a new owner.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Handover {
+    /// The entity, with its epoch raised.
+    pub entity: Entity,
+    /// The chunk in which gateways last heard of it.
+    pub shown_in: Option<Chunk>,
+}
+
+/// Tells a cell to subscribe to the surroundings of an entity that it is about to own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Announcement {
+    /// The entity.
+    pub id: EntityId,
+    /// The first tick in which the receiver owns it.
+    pub tick: Tick,
+    /// Where it is and where it is going to land.
+    pub anchors: Vec<DVec3>,
+}
+
+/// A world-wide entity at the end of a tick.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Worldwide {
+    /// The entity.
+    pub id: EntityId,
+    /// Its kind.
+    pub kind: KindIndex,
+    /// The fields that other entities read; `None` if it has died.
+    pub record: Option<Bytes>,
+}
+
+/// Tells an entity's home where it is.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Whereabouts {
+    /// The sender owns it, at this epoch.
+    Owned(EntityId, Epoch),
+    /// It has died.
+    Dead(EntityId),
+}
+
+/// How cells that care about one chunk find each other.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum DirectoryNote {
+    /// To a chunk's home: the sender has subscribed since this tick. Lapses unless it is repeated.
+    Join(Chunk, Tick),
+    /// To a chunk's home: the sender no longer subscribes.
+    Leave(Chunk),
+    /// From a chunk's home: who subscribes, and since when.
+    Members(Chunk, Vec<(CellId, Tick)>),
+}

@@ -1,0 +1,189 @@
+//! What passes between the master and the other nodes.
+
+use glam::DVec3;
+use serde::{Deserialize, Serialize};
+
+use crate::map::{LoadPoint, Mast};
+use crate::node::Peer;
+use crate::schema::{KindIndex, Schema};
+use crate::{CellId, EntityId, Epoch, GatewayId, Tick, Time};
+
+/// How often cells report and masts move.
+pub const REPORT_PERIOD_S: f64 = 0.2;
+
+/// From a cell or a gateway.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ToMaster {
+    /// Asks to be admitted, giving the address at which other nodes reach the sender.
+    Hello(Role, String),
+    /// Asks for the time, giving the sender's.
+    Ping(Time),
+    /// From the founder: where the world's first entities stand.
+    FirstEntities(Vec<LoadPoint>),
+    /// A cell's load and counters.
+    Cell(CellReport),
+    /// A gateway's counters.
+    Gateway(GatewayReport),
+    /// Some of a cell's entities, for the dump at this tick, and whether they are the last.
+    Dump(Tick, Vec<Row>, bool),
+    /// The sending cell would like to be drained.
+    Drain,
+}
+
+/// What a node offers to be.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Role {
+    /// A cell that runs this game.
+    Cell(Box<Schema>),
+    /// A gateway that clients reach like this.
+    Gateway(Door),
+}
+
+/// How a client reaches a gateway.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Door {
+    /// Host and port.
+    pub address: String,
+    /// The SHA-256 of its certificate.
+    pub certificate_hash: [u8; 32],
+}
+
+/// From the master.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum FromMaster {
+    /// The node is admitted under this name.
+    Welcome(Peer),
+    /// The node is not admitted, or no longer, for this reason.
+    Refused(String),
+    /// The time in a ping, and the master's when it arrived.
+    Pong(Time, Time),
+    /// Who is in the mesh.
+    Roster(Box<Roster>),
+    /// Where the masts stand.
+    Masts(Vec<Mast>),
+    /// Asks a cell for its entities at the end of this tick.
+    Dump(Tick),
+    /// Nobody needs the cell any more: it may stop once it holds nothing.
+    Release,
+}
+
+/// Who is in the mesh, and what it runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Roster {
+    /// Rises at every change.
+    pub version: u64,
+    /// The world, once it has been founded.
+    pub world: Option<World>,
+    /// Every cell, with its mesh address.
+    pub cells: Vec<(CellId, String)>,
+    /// Every gateway, with its mesh address.
+    pub gateways: Vec<(GatewayId, String)>,
+    /// The cells that take new players.
+    pub open_cells: Vec<CellId>,
+    /// The cells among which entities and chunks have their homes.
+    pub homes: Vec<CellId>,
+    /// The cells that take over from `homes` once everything is registered with both.
+    pub next_homes: Option<Vec<CellId>>,
+    /// Whether clients may join without a token.
+    pub guests: bool,
+}
+
+/// One run of one game.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct World {
+    /// The schema, with the fields of every build that has joined.
+    pub schema: Schema,
+    /// What ids and random numbers derive from.
+    pub seed: u64,
+    /// The start of tick 0 on the master's clock.
+    pub origin: Time,
+    /// The cell that makes the first entities.
+    pub founder: CellId,
+}
+
+/// What a cell tells the master every [`REPORT_PERIOD_S`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CellReport {
+    /// The tick that has just ended.
+    pub tick: Tick,
+    /// The roster that it ran with.
+    pub roster_version: u64,
+    /// The entities that it owns.
+    pub entities: u64,
+    /// Its copies of other cells' entities.
+    pub ghosts: u64,
+    /// Whether it neither holds nor expects any entity or job.
+    pub empty: bool,
+    /// Where its load is.
+    pub load: Vec<LoadPoint>,
+    /// Totals since it started.
+    pub counters: Counters,
+}
+
+/// What cells count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counters {
+    /// Living entities handed to another cell.
+    pub handovers: u64,
+    /// Ticks that ran without something that was due.
+    pub stale_ticks: u64,
+    /// Ticks not run, because the cell was too far behind.
+    pub skipped_ticks: u64,
+    /// Moves cut down to `max_speed`.
+    pub clamped_moves: u64,
+    /// Messages that entities sent.
+    pub messages_sent: u64,
+    /// Messages that entities handled.
+    pub messages_handled: u64,
+    /// Messages whose target was dead or unknown, or that broke a limit.
+    pub messages_undelivered: u64,
+    /// Inputs that had their tick.
+    pub inputs_applied: u64,
+}
+
+impl std::ops::AddAssign for Counters {
+    fn add_assign(&mut self, other: Self) {
+        for (sum, part) in [
+            (&mut self.handovers, other.handovers),
+            (&mut self.stale_ticks, other.stale_ticks),
+            (&mut self.skipped_ticks, other.skipped_ticks),
+            (&mut self.clamped_moves, other.clamped_moves),
+            (&mut self.messages_sent, other.messages_sent),
+            (&mut self.messages_handled, other.messages_handled),
+            (&mut self.messages_undelivered, other.messages_undelivered),
+            (&mut self.inputs_applied, other.inputs_applied),
+        ] {
+            *sum = sum.saturating_add(part);
+        }
+    }
+}
+
+/// What a gateway tells the master every [`REPORT_PERIOD_S`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GatewayReport {
+    /// Connected clients that joined to play.
+    pub players: u32,
+    /// Connected clients that joined to watch.
+    pub spectators: u32,
+    /// Bytes sent to clients since it started, headers included.
+    pub sent_bytes: u64,
+    /// Entity updates sent since it started.
+    pub sent_updates: u64,
+}
+
+/// One entity in a dump.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    /// Which entity.
+    pub id: EntityId,
+    /// Its epoch.
+    pub epoch: Epoch,
+    /// Its owner.
+    pub cell: CellId,
+    /// Its kind.
+    pub kind: KindIndex,
+    /// Its position.
+    pub at: DVec3,
+    /// All its fields.
+    pub record: Vec<u8>,
+}

@@ -1,0 +1,152 @@
+//! An entity as its owner holds it, which is also what a handover carries: there is nothing else to lose.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use bytes::Bytes;
+use glam::DVec3;
+use serde::{Deserialize, Serialize};
+
+use crate::schema::KindIndex;
+use crate::{CellId, EntityId, Epoch, GatewayId, SessionId, Tag, Tick};
+
+/// The whole of one entity.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entity {
+    /// Which entity.
+    pub id: EntityId,
+    /// Rises at every change of owner.
+    pub epoch: Epoch,
+    /// Its kind.
+    pub kind: KindIndex,
+    /// Its position; zero if it is world-wide.
+    pub at: DVec3,
+    /// Its declared fields.
+    pub record: Vec<u8>,
+    /// The tick at whose end it comes to exist, until it has.
+    pub unborn_until: Option<Tick>,
+    /// The last tick in which it thought, or that of its birth.
+    pub thought: Tick,
+    /// The tick in which it next thinks, unless a message or an input wakes it first.
+    pub wakes: Tick,
+    /// Where it lands, and when, earliest first.
+    pub teleports: VecDeque<(Tick, DVec3)>,
+    /// Messages that it has yet to handle.
+    pub inbox: Vec<Letter>,
+    /// The last message that it sent to each entity, and when that is due.
+    pub sent: BTreeMap<EntityId, (Stamp, Tick)>,
+    /// The last message that it handled from each entity.
+    pub handled: BTreeMap<EntityId, Stamp>,
+    /// Its player.
+    pub seat: Option<Box<Seat>>,
+    /// What decides how readily it is handed over. No game can read it.
+    pub travels: Travels,
+}
+
+/// An entity's recent handovers, and its cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Travels {
+    /// The cell that it last came from, and when.
+    pub came_from: Option<(CellId, Tick)>,
+    /// How many times in a row it has gone straight back.
+    pub bounces: u8,
+    /// A running mean of what one of its ticks costs.
+    pub cost_us: f32,
+}
+
+/// A scheduled handover.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Move {
+    /// The new owner.
+    pub to: CellId,
+    /// The first tick in which it owns the entity.
+    pub tick: Tick,
+}
+
+/// Names a message among its sender's, and orders it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Stamp {
+    /// When it was sent.
+    pub tick: Tick,
+    /// How many the sender had sent before it in that tick.
+    pub index: u32,
+}
+
+/// A message from one entity to another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Letter {
+    /// The sender.
+    pub from: EntityId,
+    /// The target.
+    pub to: EntityId,
+    /// Its name among the sender's messages.
+    pub stamp: Stamp,
+    /// The message before it between this pair. It may take a longer way round, and is waited for.
+    pub after: Option<Stamp>,
+    /// The tick in which it is handled.
+    pub due: Tick,
+    /// Its type.
+    pub tag: Tag,
+    /// Its fields.
+    pub record: Bytes,
+}
+
+/// The tie between an entity and the player who drives it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Seat {
+    /// The player's visit.
+    pub session: SessionId,
+    /// The gateway that holds the connection.
+    pub gateway: GatewayId,
+    /// How many of the session's deeds have arrived.
+    pub deeds_received: u64,
+    /// Inputs that wait for their tick.
+    pub inputs: VecDeque<Bytes>,
+    /// The input in force.
+    pub input: Bytes,
+    /// How many inputs have had their tick.
+    pub inputs_applied: u32,
+    /// Messages from the player that wait for the next tick.
+    pub messages: Vec<PlayerMessage>,
+    /// Whether the player has gone.
+    pub left: bool,
+    /// How many notices have been sent to the session.
+    pub notices_sent: u64,
+}
+
+/// A message between a client and its entity, in either direction.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlayerMessage {
+    /// Its type.
+    pub tag: Tag,
+    /// The client's number for the request that this is, or answers.
+    pub request: Option<u32>,
+    /// Its fields.
+    pub record: Bytes,
+}
+
+impl Entity {
+    /// An entity that comes to exist at the end of tick `birth`, and first thinks in the tick after.
+    pub fn unborn(id: EntityId, kind: KindIndex, at: DVec3, record: Vec<u8>, birth: Tick) -> Self {
+        Self {
+            id,
+            epoch: Epoch(0),
+            kind,
+            at,
+            record,
+            unborn_until: Some(birth),
+            thought: birth,
+            wakes: birth + 1,
+            teleports: VecDeque::new(),
+            inbox: Vec::new(),
+            sent: BTreeMap::new(),
+            handled: BTreeMap::new(),
+            seat: None,
+            travels: Travels::default(),
+        }
+    }
+
+    /// The places at which it will sense: where it is, and where it is going to land.
+    pub fn anchors(&self) -> impl Iterator<Item = DVec3> {
+        std::iter::once(self.at).chain(self.teleports.iter().map(|&(_, to)| to))
+    }
+}

@@ -1,0 +1,83 @@
+//! What passes between a gateway and a cell.
+
+use bytes::Bytes;
+use glam::DVec3;
+use serde::{Deserialize, Serialize};
+
+use crate::chunk::Chunk;
+use crate::entity::PlayerMessage;
+use crate::news::News;
+use crate::{CellId, EntityId, Epoch, SessionId, Tick};
+
+/// All that a gateway has for a cell before one tick.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Errands {
+    /// The tick that they are for.
+    pub tick: Tick,
+    /// Chunks of the view grid that the gateway wants, since a tick, or no longer wants.
+    pub subscriptions: Vec<(Chunk, Option<Tick>)>,
+    /// Players for the join hook, with the names that they gave.
+    pub joins: Vec<(SessionId, String)>,
+    /// What players did. Each session's deeds are numbered from 0, and repeated when its entity changes owner.
+    pub deeds: Vec<(EntityId, u64, Deed)>,
+}
+
+/// Something that a player did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Deed {
+    /// The input for one tick.
+    Input(Bytes),
+    /// A message or a request.
+    Message(PlayerMessage),
+    /// The player has gone.
+    Leave,
+}
+
+/// All that a cell has for a gateway after one tick. One is sent at every update tick, and between if need be.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Feed {
+    /// The tick that has ended.
+    pub tick: Tick,
+    /// Changes since the last update tick.
+    pub news: Vec<News>,
+    /// The state of the gateway's players.
+    pub seats: Vec<SeatReport>,
+    /// Numbered from 0 for each session, because two owners' feeds can overtake each other.
+    pub notices: Vec<(SessionId, u64, Notice)>,
+}
+
+/// Where a player's entity is, and how far it has come with the player's deeds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SeatReport {
+    /// The player.
+    pub session: SessionId,
+    /// The entity, which the sender owns.
+    pub entity: EntityId,
+    /// Its epoch.
+    pub epoch: Epoch,
+    /// The cell that it is about to be handed to.
+    pub next_owner: Option<CellId>,
+    /// Its position, from which the player looks.
+    pub at: DVec3,
+    /// How many deeds have arrived.
+    pub deeds_received: u64,
+    /// How many inputs have had their tick.
+    pub inputs_applied: u32,
+    /// How many wait for theirs.
+    pub inputs_waiting: u8,
+    /// The fields that only this player sees.
+    pub own_record: Bytes,
+}
+
+/// Something that the game tells one player.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Notice {
+    /// A message or a reply.
+    Message(PlayerMessage),
+    /// The player has no entity, or no longer, and looks on from here.
+    Spectate(DVec3),
+    /// The join hook said no, for this reason.
+    Refused(String),
+    /// The game has thrown the player out, for this reason.
+    Kicked(String),
+}

@@ -1,0 +1,115 @@
+//! What a cell tells the subscribers of one chunk.
+
+use bytes::Bytes;
+use glam::DVec3;
+use serde::{Deserialize, Serialize};
+
+use crate::chunk::Chunk;
+use crate::entity::Move;
+use crate::schema::KindIndex;
+use crate::{CellId, DecodeError, EntityId, Epoch, Reader, Tick, hash, put_sized, put_varint};
+
+/// Changes among the sender's entities in one chunk.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct News {
+    /// The chunk.
+    pub chunk: Chunk,
+    /// Answers the subscription made at this tick: the items are all that the sender has in the chunk.
+    pub whole_since: Option<Tick>,
+    /// [`Item`]s, encoded once for all subscribers.
+    pub items: Bytes,
+}
+
+/// One change.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Item<'a> {
+    /// The entity is in the chunk, like this.
+    Put(Put<'a>),
+    /// The entity has died or left the chunk.
+    Remove(EntityId, Epoch),
+    /// The entity has been handed over, and its new owner speaks for it.
+    Passed(EntityId, Epoch),
+}
+
+/// An entity as one audience reads it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Put<'a> {
+    /// Which entity.
+    pub id: EntityId,
+    /// Its epoch.
+    pub epoch: Epoch,
+    /// Its kind.
+    pub kind: KindIndex,
+    /// Its position.
+    pub at: DVec3,
+    /// Its coming handover, so that a near message can go straight to whoever will own it.
+    pub moving: Option<Move>,
+    /// The fields that the audience reads.
+    pub record: &'a [u8],
+}
+
+const PUT: u8 = 0;
+const PUT_MOVING: u8 = 1;
+const REMOVE: u8 = 2;
+const PASSED: u8 = 3;
+
+/// A hash of all that a game can read of an entity.
+pub fn digest(id: EntityId, kind: KindIndex, at: DVec3, record: &[u8]) -> u64 {
+    hash::of_bytes(hash::of_words(&[id.0, kind.into(), at.x.to_bits(), at.y.to_bits(), at.z.to_bits()]), record)
+}
+
+impl<'a> Item<'a> {
+    /// Appends the item.
+    pub fn write(&self, out: &mut Vec<u8>) {
+        let (code, id, epoch) = match *self {
+            Self::Put(Put { id, epoch, moving, .. }) => (if moving.is_some() { PUT_MOVING } else { PUT }, id, epoch),
+            Self::Remove(id, epoch) => (REMOVE, id, epoch),
+            Self::Passed(id, epoch) => (PASSED, id, epoch),
+        };
+        out.push(code);
+        out.extend_from_slice(&id.0.to_le_bytes());
+        put_varint(out, epoch.0.into());
+        let Self::Put(put) = self else { return };
+        put_varint(out, put.kind.into());
+        for part in put.at.to_array() {
+            out.extend_from_slice(&part.to_le_bytes());
+        }
+        if let Some(Move { to, tick }) = put.moving {
+            put_varint(out, to.0.into());
+            put_varint(out, tick.0 as u64);
+        }
+        put_sized(out, put.record);
+    }
+
+    /// The items in some bytes. Ends after the first error.
+    pub fn read_all(bytes: &'a [u8]) -> impl Iterator<Item = Result<Self, DecodeError>> {
+        let mut reader = Reader(bytes);
+        std::iter::from_fn(move || {
+            let code = reader.byte()?;
+            let item = Self::read(code, &mut reader);
+            if item.is_none() {
+                reader.0 = &[];
+            }
+            Some(item.ok_or(DecodeError("chunk news")))
+        })
+    }
+
+    fn read(code: u8, reader: &mut Reader<'a>) -> Option<Self> {
+        let id = EntityId(u64::from_le_bytes(reader.array()?));
+        let epoch = Epoch(reader.varint()?.try_into().ok()?);
+        match code {
+            REMOVE => return Some(Self::Remove(id, epoch)),
+            PASSED => return Some(Self::Passed(id, epoch)),
+            PUT | PUT_MOVING => {}
+            _ => return None,
+        }
+        let kind = reader.varint()?.try_into().ok()?;
+        let mut part = || reader.array().map(f64::from_le_bytes);
+        let at = DVec3::new(part()?, part()?, part()?);
+        let moving = match code {
+            PUT => None,
+            _ => Some(Move { to: CellId(reader.varint()?.try_into().ok()?), tick: Tick(reader.varint()? as i64) }),
+        };
+        at.is_finite().then_some(Self::Put(Put { id, epoch, kind, at, moving, record: reader.sized()? }))
+    }
+}

@@ -1,0 +1,91 @@
+//! A record: the exact values of an entity's or a message's fields.
+//!
+//! Each field is its tag (4 bytes), a varint of its length shifted left by two with its audience in the low bits,
+//! and its value. So a build can skip, filter and carry along the fields that it does not know.
+
+use crate::schema::{Audience, Audiences, Field};
+use crate::value::Value;
+use crate::{DecodeError, Reader, Tag, put_varint};
+
+/// The most bytes that a field takes besides its value.
+pub const FIELD_OVERHEAD_BYTES: usize = 7;
+
+/// One field of a record.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry<'a> {
+    /// Which field it is.
+    pub tag: Tag,
+    /// Who reads it.
+    pub audience: Audience,
+    /// Its value.
+    pub value: &'a [u8],
+    /// Its header and value.
+    pub whole: &'a [u8],
+}
+
+/// The fields of a record, up to the first broken one.
+pub fn entries(record: &[u8]) -> impl Iterator<Item = Entry<'_>> {
+    let mut reader = Reader(record);
+    std::iter::from_fn(move || {
+        let start = reader.0;
+        let tag = Tag(u32::from_le_bytes(reader.array()?));
+        let header = reader.varint()?;
+        let value = reader.bytes(usize::try_from(header >> 2).ok()?)?;
+        let audience = [Audience::Everyone, Audience::Owner, Audience::Server, Audience::Private][header as usize & 3];
+        Some(Entry { tag, audience, value, whole: &start[..start.len() - reader.0.len()] })
+    })
+}
+
+/// The value of one field.
+pub fn find(record: &[u8], tag: Tag) -> Option<&[u8]> {
+    entries(record).find(|entry| entry.tag == tag).map(|entry| entry.value)
+}
+
+/// Appends a field whose value `write` appends.
+#[inline]
+pub fn push(record: &mut Vec<u8>, tag: Tag, audience: Audience, write: impl FnOnce(&mut Vec<u8>)) {
+    record.extend_from_slice(&tag.0.to_le_bytes());
+    let header_at = record.len();
+    record.push(0);
+    write(record);
+    let header = ((record.len() - header_at - 1) as u64) << 2 | audience as u64;
+    if header < 0x80 {
+        record[header_at] = header as u8;
+    } else {
+        let mut long = Vec::new();
+        put_varint(&mut long, header);
+        record.splice(header_at..=header_at, long);
+    }
+}
+
+/// Appends the fields that some audiences read.
+pub fn filter(record: &[u8], audiences: Audiences, out: &mut Vec<u8>) {
+    for entry in entries(record).filter(|entry| audiences.has(entry.audience)) {
+        out.extend_from_slice(entry.whole);
+    }
+}
+
+/// Appends a blank for each of `fields` that the record lacks, as one that an older build wrote may.
+pub fn complete(record: &mut Vec<u8>, fields: &[Field]) {
+    for field in fields {
+        if find(record, field.tag).is_none() {
+            push(record, field.tag, field.audience, |out| field.ty.write_blank(out));
+        }
+    }
+}
+
+/// The fields of an untrusted record that the schema knows, if each is within its type and has finite numbers.
+pub fn vetted(record: &[u8], fields: &[Field]) -> Result<Vec<u8>, DecodeError> {
+    if entries(record).map(|entry| entry.whole.len()).sum::<usize>() != record.len() {
+        return Err(DecodeError("record"));
+    }
+    let mut clean = Vec::with_capacity(record.len());
+    for field in fields {
+        let Some(value) = find(record, field.tag) else { continue };
+        if !Value::read(&field.ty, value)?.is_finite() {
+            return Err(DecodeError("number: it is not finite"));
+        }
+        push(&mut clean, field.tag, field.audience, |out| out.extend_from_slice(value));
+    }
+    Ok(clean)
+}

@@ -1,0 +1,73 @@
+//! Whether two builds of a game can run one world: they may differ only in fields that one of them lacks.
+
+use super::check::require;
+use super::{Field, Rules, Schema, SchemaError};
+
+impl Schema {
+    /// The world's schema with the fields that a joining build adds, or the first difference that bars it.
+    pub fn merged_with(&self, joiner: &Self) -> Result<Self, SchemaError> {
+        same("the game", &self.name, &joiner.name)?;
+        let mut names: Vec<&str> = self.facts.iter().chain(&joiner.facts).map(|(name, _)| &**name).collect();
+        names.sort_unstable();
+        for name in names {
+            let value = |schema: &Self| {
+                schema.facts.iter().find(|fact| fact.0 == name).map_or("absent".into(), |fact| fact.1.clone())
+            };
+            same(name, &value(self), &value(joiner))?;
+        }
+        same_rules(&self.rules, &joiner.rules)?;
+        let kinds = |schema: &Self| schema.kinds.iter().map(|kind| kind.name.clone()).collect::<Vec<_>>();
+        same("the list of kinds", &kinds(self), &kinds(joiner))?;
+        let messages = |schema: &Self| {
+            let mut names: Vec<_> = schema.messages.iter().map(|message| message.name.clone()).collect();
+            names.sort();
+            names
+        };
+        same("the list of message types", &messages(self), &messages(joiner))?;
+        let input = |schema: &Self| schema.input.and_then(|tag| schema.message(tag)).map(|ty| ty.name.clone());
+        same("the input's type", &input(self), &input(joiner))?;
+
+        let mut merged = self.clone();
+        for (ours, theirs) in merged.kinds.iter_mut().zip(&joiner.kinds) {
+            let owner = format!("kind `{}`", ours.name);
+            same(&format!("the body of {owner}"), &ours.body, &theirs.body)?;
+            merge_fields(&owner, &mut ours.fields, &theirs.fields)?;
+        }
+        for ours in &mut merged.messages {
+            let owner = format!("message `{}`", ours.name);
+            let theirs = joiner.message(ours.tag).ok_or_else(|| SchemaError(format!("{owner} has another tag")))?;
+            same(&format!("whether players may send {owner}"), &ours.from_players, &theirs.from_players)?;
+            merge_fields(&owner, &mut ours.fields, &theirs.fields)?;
+        }
+        merged.check()?;
+        Ok(merged)
+    }
+}
+
+fn same<T: PartialEq + std::fmt::Debug>(what: &str, world: &T, joiner: &T) -> Result<(), SchemaError> {
+    require(world == joiner, || format!("{what} is {world:?} in the world and {joiner:?} in this node"))
+}
+
+fn same_rules(world: &Rules, joiner: &Rules) -> Result<(), SchemaError> {
+    let Rules { tick_rate, update_every, far_ticks, flat, view_range, budget_bytes_per_s, bounds } = world;
+    same("the tick rate", tick_rate, &joiner.tick_rate)?;
+    same("the number of ticks per update", update_every, &joiner.update_every)?;
+    same("the number of far ticks", far_ticks, &joiner.far_ticks)?;
+    same("whether the zone is flat", flat, &joiner.flat)?;
+    same("the view range", view_range, &joiner.view_range)?;
+    same("the budget", budget_bytes_per_s, &joiner.budget_bytes_per_s)?;
+    same("the bounds", bounds, &joiner.bounds)
+}
+
+fn merge_fields(owner: &str, ours: &mut Vec<Field>, theirs: &[Field]) -> Result<(), SchemaError> {
+    for field in theirs {
+        match ours.iter().find(|known| known.tag == field.tag) {
+            Some(known) => {
+                same(&format!("the type of `{}` in {owner}", field.name), &known.ty, &field.ty)?;
+                same(&format!("the audience of `{}` in {owner}", field.name), &known.audience, &field.audience)?;
+            }
+            None => ours.push(field.clone()),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,183 @@
+//! What a game's entities and messages look like, as data.
+
+mod check;
+mod compare;
+mod field;
+
+use glam::DVec3;
+use serde::{Deserialize, Serialize};
+
+pub use check::{MAX_MESSAGE_BYTES, SchemaError};
+pub use field::{Audience, Audiences, Field, FieldType, Scalar, Shape};
+
+use crate::chunk::Grid;
+use crate::{Tag, Tick};
+
+/// A kind's place in [`Schema::kinds`].
+pub type KindIndex = u16;
+
+/// Everything that two nodes must agree on to run one game.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    /// The game's name.
+    pub name: String,
+    /// Its rates and ranges.
+    pub rules: Rules,
+    /// Ordered by tag, so that an index means the same in every compatible build.
+    pub kinds: Vec<Kind>,
+    /// Every message type, the input's included.
+    pub messages: Vec<MessageType>,
+    /// The type of a player's input.
+    pub input: Option<Tag>,
+    /// The value of each setting, and the hash of each piece of shared data, by name.
+    pub facts: Vec<(String, String)>,
+}
+
+/// The numbers that govern a zone.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rules {
+    /// Ticks a second.
+    pub tick_rate: u32,
+    /// Ticks from one update of the clients to the next.
+    pub update_every: u32,
+    /// K: the ticks that a far message, a teleport or a far spawn takes.
+    pub far_ticks: u32,
+    /// Whether chunks are columns, with no cut along z.
+    pub flat: bool,
+    /// How far a client sees; everywhere if `None`.
+    pub view_range: Option<f64>,
+    /// What a client may be sent, IP and UDP headers included.
+    pub budget_bytes_per_s: u32,
+    /// The corners of the box in which play is expected. Only a hint for the first masts, and for viewers.
+    pub bounds: Option<(DVec3, DVec3)>,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            tick_rate: 30,
+            update_every: 2,
+            far_ticks: 5,
+            flat: false,
+            view_range: None,
+            budget_bytes_per_s: 20_000,
+            bounds: None,
+        }
+    }
+}
+
+impl Rules {
+    /// K, as ticks are counted.
+    pub fn far(&self) -> i64 {
+        self.far_ticks.into()
+    }
+
+    /// The first tick that a new world's cells run: early enough to place the masts, ship the first entities
+    /// to their cells and subscribe, all before tick 0.
+    pub fn genesis(&self) -> Tick {
+        Tick(-2 * self.far() - 8)
+    }
+
+    /// The ticks in some seconds, at least one.
+    pub fn ticks_in(&self, seconds: f64) -> i64 {
+        ((seconds * f64::from(self.tick_rate)).ceil() as i64).max(1)
+    }
+
+    /// The world time of a tick.
+    pub fn seconds_at(&self, tick: Tick) -> f64 {
+        tick.0 as f64 / f64::from(self.tick_rate)
+    }
+
+    /// Updates a second.
+    pub fn update_rate(&self) -> f64 {
+        f64::from(self.tick_rate) / f64::from(self.update_every)
+    }
+}
+
+/// A kind of entity.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kind {
+    /// Its stable number.
+    pub tag: Tag,
+    /// Its name in dumps.
+    pub name: String,
+    /// Its place in space; a kind without one is world-wide.
+    pub body: Option<Body>,
+    /// The groups of fields that it includes.
+    pub groups: Vec<Tag>,
+    /// Its fields, the position aside.
+    pub fields: Vec<Field>,
+}
+
+/// How a kind takes up space.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Body {
+    /// Whether its position has no z.
+    pub flat: bool,
+    /// The step of the position that clients get.
+    pub step: f64,
+    /// How far it reads other entities.
+    pub sense: f64,
+    /// Units a second.
+    pub max_speed: f64,
+    /// The sphere that rays hit; none at zero.
+    pub radius: f64,
+}
+
+/// A type of message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MessageType {
+    /// Its stable number.
+    pub tag: Tag,
+    /// Its name in errors.
+    pub name: String,
+    /// Whether a client may send it to its own entity.
+    pub from_players: bool,
+    /// Its fields.
+    pub fields: Vec<Field>,
+}
+
+impl Schema {
+    /// The index of the kind with this tag.
+    pub fn kind_index(&self, tag: Tag) -> Option<KindIndex> {
+        self.kinds.binary_search_by_key(&tag, |kind| kind.tag).ok().map(|index| index as KindIndex)
+    }
+
+    /// The kind at an index that may have come from a peer.
+    pub fn kind(&self, index: KindIndex) -> Option<&Kind> {
+        self.kinds.get(usize::from(index))
+    }
+
+    /// The message type with this tag.
+    pub fn message(&self, tag: Tag) -> Option<&MessageType> {
+        self.messages.iter().find(|message| message.tag == tag)
+    }
+
+    /// The chunks that cells subscribe to. A cell takes the chunks all round each of its entities, so a side
+    /// must cover the longest sense range, plus the way that the fastest kind goes while a handover is announced
+    /// and the new owner's next subscription is answered.
+    pub fn sense_grid(&self) -> Grid {
+        let lead_s = self.rules.seconds_at(Tick(2 * self.rules.far() + 2));
+        Grid::new(self.most(|body| body.sense) + self.most(|body| body.max_speed) * lead_s, self.rules.flat)
+    }
+
+    /// The chunks that gateways subscribe to, all round each viewer: one for the whole zone if clients see it all.
+    pub fn view_grid(&self) -> Grid {
+        let lead_s = self.rules.seconds_at(Tick(3 * i64::from(self.rules.update_every)));
+        let range = self.rules.view_range.unwrap_or(f64::INFINITY);
+        Grid::new(range + self.most(|body| body.max_speed) * lead_s, self.rules.flat)
+    }
+
+    fn most(&self, measure: impl Fn(&Body) -> f64) -> f64 {
+        self.kinds.iter().filter_map(|kind| kind.body.as_ref()).map(measure).fold(0.0, f64::max)
+    }
+
+    /// What clients are told: no hidden field, and no setting.
+    pub fn for_clients(&self) -> Self {
+        let mut schema = Self { facts: Vec::new(), ..self.clone() };
+        for kind in &mut schema.kinds {
+            kind.fields.retain(|field| matches!(field.audience, Audience::Everyone | Audience::Owner));
+        }
+        schema
+    }
+}
