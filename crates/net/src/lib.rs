@@ -1,1 +1,7 @@
 //! Internal to cellmesh: the drivers for QUIC, node links and HTTP.
+
+mod deframer;
+#[cfg(feature = "server")]
+pub mod links;
+pub mod quic;
+mod tls;

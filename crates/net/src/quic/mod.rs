@@ -1,0 +1,27 @@
+//! QUIC between clients and gateways: quinn-proto in the caller's own loop, with no thread.
+//!
+//! A connection carries datagrams, and messages on one bidirectional stream that the client opens. A message is its
+//! length as a little-endian `u32`, then its bytes. The client's first is empty, and only makes the stream known.
+//!
+//! An established connection sends only when it is flushed, so acknowledgements ride on data and a steady exchange
+//! costs one packet for each datagram.
+
+mod ack_delay;
+mod channel;
+mod client;
+mod config;
+mod congestion;
+mod error;
+pub mod limits;
+#[cfg(feature = "server")]
+mod server;
+#[cfg(feature = "server")]
+mod slot;
+mod traffic;
+mod udp;
+
+pub use client::{ClientEvent, QuicClient};
+pub use error::{CloseReason, QuicError};
+#[cfg(feature = "server")]
+pub use server::{ConnectionId, QuicServer, ServerEvent};
+pub use traffic::Traffic;

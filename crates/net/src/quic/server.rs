@@ -1,0 +1,266 @@
+//! A gateway's end of all its clients' connections, on one socket.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use bytes::{Bytes, BytesMut};
+use mio::net::UdpSocket;
+use quinn_proto::{ConnectionHandle, DatagramEvent, Incoming};
+use rustc_hash::FxHashMap;
+use socket2::SockRef;
+
+use super::channel::{Channel, Outlet};
+use super::limits::IDLE_TIMEOUT;
+use super::slot::{Batch, Census, Phase, Shared, Slot};
+use super::{QuicError, config, udp};
+
+/// Asked of the kernel for each direction: room for the inputs that arrive while a busy gateway is flushing.
+const SOCKET_BUFFER_BYTES: usize = 8 << 20;
+/// The most batches read in one `receive`.
+const MAX_BATCHES_PER_RECEIVE: usize = 16;
+/// After this many new connections `receive` reads no further batch, as each costs a signature.
+const MAX_ACCEPTS_PER_RECEIVE: u64 = 16;
+/// With this many handshakes under way, a client must first show that its address is its own.
+const MAX_UNVALIDATED_HANDSHAKES: usize = 128;
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
+/// The most connections that may be closing beyond `max_connections` of them, before new ones must wait.
+const MAX_EXTRA_CLOSING: usize = 256;
+/// The flush periods that a connection may miss before `sweep` serves it.
+const MAX_MISSED_FLUSHES: u32 = 2;
+
+/// One connection. A server never gives the same number twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConnectionId(pub u64);
+
+/// What a server's connections report.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ServerEvent {
+    /// The first event of a connection: its handshake is over.
+    Connected(ConnectionId),
+    /// A client's next message.
+    Message(ConnectionId, Bytes),
+    /// A datagram. They may be lost or reordered.
+    Datagram(ConnectionId, Bytes),
+    /// The last event of a connection: the client left, fell silent, or met one of the [limits](super::limits).
+    Closed(ConnectionId),
+}
+
+/// Accepts clients and sends to each only when told to. Calls about a connection that has closed do nothing.
+pub struct QuicServer {
+    shared: Shared,
+    slots: FxHashMap<ConnectionId, Slot>,
+    ids: FxHashMap<ConnectionHandle, ConnectionId>,
+    last_id: u64,
+    address: SocketAddr,
+    certificate_hash: [u8; 32],
+    max_connections: usize,
+    neglect: Duration,
+}
+
+impl QuicServer {
+    /// Listens with a fresh certificate. The caller means to flush each connection once every `flush_period`.
+    pub fn bind(
+        address: SocketAddr,
+        max_connections: usize,
+        flush_period: Duration,
+    ) -> Result<Self, QuicError> {
+        let error = |cause| QuicError::Bind { address, cause };
+        let socket = open_socket(address).map_err(error)?;
+        let neglect = flush_period.saturating_mul(MAX_MISSED_FLUSHES).min(IDLE_TIMEOUT / 4);
+        let (endpoint, certificate_hash) = config::server(flush_period, neglect)?;
+        Ok(Self {
+            address: socket.local_addr().map_err(error)?,
+            shared: Shared {
+                endpoint,
+                batch: Batch::new(socket),
+                census: Census::default(),
+                events: Vec::new(),
+            },
+            slots: FxHashMap::default(),
+            ids: FxHashMap::default(),
+            last_id: 0,
+            certificate_hash,
+            max_connections,
+            neglect,
+        })
+    }
+
+    /// The address that the server listens on.
+    pub fn local_address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// The SHA-256 hash of the certificate, which clients pin.
+    pub fn certificate_hash(&self) -> [u8; 32] {
+        self.certificate_hash
+    }
+
+    pub(crate) fn socket(&mut self) -> &mut UdpSocket {
+        &mut self.shared.batch.socket
+    }
+
+    /// Reads a bounded number of waiting packets and appends what happened. True if more may wait.
+    ///
+    /// Handshakes are answered at once. Established connections send nothing here, not even acknowledgements.
+    pub fn receive(&mut self, now: Instant, events: &mut Vec<ServerEvent>) -> bool {
+        let kind = if self.address.is_ipv4() { udp::Kind::ServerV4 } else { udp::Kind::ServerV6 };
+        let (first_id, mut packets, mut has_more) = (self.last_id, Vec::new(), false);
+        for _ in 0..MAX_BATCHES_PER_RECEIVE {
+            // An error concerns one earlier packet, and others may wait behind it.
+            has_more = udp::receive(&self.shared.batch.socket, kind, &mut packets).unwrap_or(true);
+            for packet in packets.drain(..) {
+                if let Some(from) = packet.from {
+                    self.handle_packet(now, from, packet.bytes);
+                }
+            }
+            if !has_more || self.last_id - first_id >= MAX_ACCEPTS_PER_RECEIVE {
+                break;
+            }
+        }
+        self.send_batch();
+        events.append(&mut self.shared.events);
+        has_more
+    }
+
+    fn handle_packet(&mut self, now: Instant, from: SocketAddr, bytes: BytesMut) {
+        match self.shared.endpoint.handle(now, from, None, None, bytes, self.shared.batch.buffer()) {
+            Some(DatagramEvent::ConnectionEvent(handle, packet)) => {
+                let Some(slot) = self.ids.get(&handle).and_then(|id| self.slots.get_mut(id)) else { return };
+                let was_handshaking = slot.phase == Phase::Handshaking;
+                slot.advance(now, Some(packet), &mut self.shared);
+                if was_handshaking {
+                    slot.transmit(now, &mut self.shared.batch);
+                }
+            }
+            Some(DatagramEvent::NewConnection(incoming)) => self.admit(now, incoming),
+            Some(DatagramEvent::Response(response)) => self.shared.batch.send(response.destination),
+            None => {}
+        }
+    }
+
+    fn admit(&mut self, now: Instant, incoming: Incoming) {
+        let Shared { endpoint, batch, census, .. } = &mut self.shared;
+        let open = census.handshaking + census.established;
+        let closing = self.slots.len() - open;
+        // Forged addresses can thus hold at most half of the free places.
+        let free = self.max_connections.saturating_sub(census.established);
+        let is_pressed = census.handshaking >= MAX_UNVALIDATED_HANDSHAKES.min(free / 2);
+        let response = if open >= self.max_connections {
+            Some(endpoint.refuse(incoming, batch.buffer()))
+        } else if closing >= self.max_connections.saturating_add(MAX_EXTRA_CLOSING) {
+            return endpoint.ignore(incoming);
+        } else if is_pressed && !incoming.remote_address_validated() {
+            endpoint
+                .retry(incoming, batch.buffer())
+                .map_err(|error| endpoint.ignore(error.into_incoming()))
+                .ok()
+        } else {
+            match endpoint.accept(incoming, now, batch.buffer(), None) {
+                Ok((handle, connection)) => return self.add(now, Channel::new(handle, connection)),
+                Err(error) => error.response,
+            }
+        };
+        if let Some(response) = response {
+            batch.send(response.destination);
+        }
+    }
+
+    fn add(&mut self, now: Instant, channel: Channel) {
+        self.last_id += 1;
+        let id = ConnectionId(self.last_id);
+        self.ids.insert(channel.handle, id);
+        self.shared.census.handshaking += 1;
+        let mut slot =
+            Slot { id, channel: Box::new(channel), phase: Phase::Handshaking, since: now, sent_bytes: 0 };
+        slot.advance(now, None, &mut self.shared);
+        slot.transmit(now, &mut self.shared.batch);
+        self.slots.insert(id, slot);
+    }
+
+    fn established(&mut self, id: ConnectionId) -> Option<&mut Channel> {
+        self.slots.get_mut(&id).filter(|slot| slot.phase == Phase::Established).map(|slot| &mut *slot.channel)
+    }
+
+    /// Queues a message for the next flush.
+    ///
+    /// A message or a backlog over the [limits](super::limits) closes the connection with that reason, and a `Closed`
+    /// event follows.
+    pub fn send_message(&mut self, id: ConnectionId, message: &[u8]) {
+        if let Some(channel) = self.established(id) {
+            channel.send_message(message);
+        }
+    }
+
+    /// Queues a datagram for the next flush. One too large for a packet is dropped.
+    ///
+    /// Of those that congestion control holds back, only the newest packet's worth is kept, until others need its room.
+    pub fn send_datagram(&mut self, id: ConnectionId, datagram: Bytes) {
+        if let Some(channel) = self.established(id) {
+            channel.send_datagram(datagram);
+        }
+    }
+
+    /// The largest datagram that shares its packet with an acknowledgement. Zero if the connection has closed.
+    pub fn max_datagram(&mut self, id: ConnectionId) -> usize {
+        self.established(id).map_or(0, Channel::max_datagram)
+    }
+
+    /// Runs the connection's timers and adds its packets to the batch, which leaves when it is full.
+    ///
+    /// Returns the bytes sent to this client since its previous flush, IP and UDP headers included.
+    pub fn flush(&mut self, now: Instant, id: ConnectionId) -> usize {
+        let Some(slot) = self.slots.get_mut(&id) else { return 0 };
+        slot.advance(now, None, &mut self.shared);
+        slot.transmit(now, &mut self.shared.batch);
+        std::mem::take(&mut slot.sent_bytes)
+    }
+
+    /// Sends the batch, however few packets it holds.
+    pub fn send_batch(&mut self) {
+        self.shared.batch.send_all();
+    }
+
+    /// Sends what is queued, once, and then `reason`, cut to [`MAX_REASON_BYTES`](super::limits::MAX_REASON_BYTES).
+    /// No `Closed` event follows.
+    pub fn close(&mut self, now: Instant, id: ConnectionId, reason: &str) {
+        self.shared.events.retain(|event| *event != ServerEvent::Closed(id));
+        if let Some(slot) = self.slots.get_mut(&id).filter(|slot| slot.phase == Phase::Established) {
+            slot.transmit(now, &mut self.shared.batch);
+            slot.close(now, reason, &mut self.shared);
+            self.send_batch();
+        }
+    }
+
+    /// Serves the connections that nobody flushes: those handshaking, closing or neglected. Call it every 20 ms or so.
+    pub fn sweep(&mut self, now: Instant, events: &mut Vec<ServerEvent>) {
+        self.slots.retain(|id, slot| {
+            let waited = now.saturating_duration_since(slot.since);
+            match slot.phase {
+                Phase::Established if waited < self.neglect => return true,
+                Phase::Handshaking if waited > HANDSHAKE_TIMEOUT => slot.close(now, "", &mut self.shared),
+                _ => {}
+            }
+            slot.advance(now, None, &mut self.shared);
+            slot.transmit(now, &mut self.shared.batch);
+            let is_drained = slot.phase == Phase::Closing && slot.channel.connection.is_drained();
+            // The endpoint may have given the handle to a newcomer already.
+            if is_drained && self.ids.get(&slot.channel.handle) == Some(id) {
+                self.ids.remove(&slot.channel.handle);
+            }
+            !is_drained
+        });
+        self.send_batch();
+        events.append(&mut self.shared.events);
+    }
+}
+
+fn open_socket(address: SocketAddr) -> io::Result<UdpSocket> {
+    let socket = UdpSocket::bind(address)?;
+    let options = SockRef::from(&socket);
+    // Linux grants what it can; other systems refuse a size over their limit, so ask for less until they agree.
+    let sizes = || std::iter::successors(Some(SOCKET_BUFFER_BYTES), |bytes| Some(bytes / 2)).take(6);
+    sizes().find(|bytes| options.set_recv_buffer_size(*bytes).is_ok());
+    sizes().find(|bytes| options.set_send_buffer_size(*bytes).is_ok());
+    Ok(socket)
+}

@@ -1,0 +1,137 @@
+//! The server's record of one connection, and the batch that its packets join.
+
+use std::net::SocketAddr;
+use std::time::Instant;
+
+use mio::net::UdpSocket;
+use quinn_proto::{ConnectionEvent, Endpoint};
+
+use super::channel::{Channel, ChannelEvent, Outlet};
+use super::udp::{self, BATCH_PACKETS};
+use super::{ConnectionId, ServerEvent};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    Handshaking,
+    Established,
+    /// Kept for a few round trips, to repeat the reason to a client that missed it.
+    Closing,
+}
+
+/// How many connections are in each phase that takes a place.
+#[derive(Default)]
+pub(super) struct Census {
+    pub handshaking: usize,
+    pub established: usize,
+}
+
+/// The part of the server that all its connections work on.
+pub(super) struct Shared {
+    pub endpoint: Endpoint,
+    pub batch: Batch,
+    pub census: Census,
+    pub events: Vec<ServerEvent>,
+}
+
+pub(super) struct Slot {
+    pub id: ConnectionId,
+    /// Boxed, so that a sweep over the slots stays in the cache.
+    pub channel: Box<Channel>,
+    pub phase: Phase,
+    /// When the handshake began, or the established connection last had its turn to send.
+    pub since: Instant,
+    /// Bytes sent that no flush has reported yet.
+    pub sent_bytes: usize,
+}
+
+impl Slot {
+    /// Takes a packet, or with none runs the timers.
+    pub fn advance(&mut self, now: Instant, packet: Option<ConnectionEvent>, shared: &mut Shared) {
+        let Shared { endpoint, census, events, .. } = shared;
+        let (id, phase) = (self.id, &mut self.phase);
+        self.channel.advance(now, packet, endpoint, |event| match (*phase, event) {
+            (Phase::Handshaking, ChannelEvent::Connected) => {
+                census.enter(phase, Phase::Established);
+                events.push(ServerEvent::Connected(id));
+            }
+            (Phase::Established, ChannelEvent::Message(bytes)) => {
+                events.push(ServerEvent::Message(id, bytes))
+            }
+            (Phase::Established, ChannelEvent::Datagram(bytes)) => {
+                events.push(ServerEvent::Datagram(id, bytes))
+            }
+            _ => {}
+        });
+        if self.channel.connection.is_closed() {
+            events.extend((self.phase == Phase::Established).then_some(ServerEvent::Closed(id)));
+            census.enter(&mut self.phase, Phase::Closing);
+        }
+    }
+
+    pub fn transmit(&mut self, now: Instant, batch: &mut Batch) {
+        let before = batch.total_bytes;
+        self.channel.transmit(now, batch);
+        self.sent_bytes = self.sent_bytes.saturating_add(batch.total_bytes.wrapping_sub(before));
+        if self.phase == Phase::Established {
+            self.since = now;
+        }
+    }
+
+    /// Closes without an event.
+    pub fn close(&mut self, now: Instant, reason: &str, shared: &mut Shared) {
+        shared.census.enter(&mut self.phase, Phase::Closing);
+        self.channel.close(now, reason);
+        self.transmit(now, &mut shared.batch);
+    }
+}
+
+impl Census {
+    fn enter(&mut self, phase: &mut Phase, next: Phase) {
+        match std::mem::replace(phase, next) {
+            Phase::Handshaking => self.handshaking -= 1,
+            Phase::Established => self.established -= 1,
+            Phase::Closing => {}
+        }
+        self.established += usize::from(next == Phase::Established);
+    }
+}
+
+/// The socket, and the packets that will leave it in one system call.
+pub(super) struct Batch {
+    pub socket: UdpSocket,
+    /// The first `targets.len()` hold a packet.
+    packets: [Vec<u8>; BATCH_PACKETS],
+    targets: Vec<SocketAddr>,
+    /// Wraps; only differences are used.
+    total_bytes: usize,
+}
+
+impl Batch {
+    pub fn new(socket: UdpSocket) -> Self {
+        Self { socket, packets: std::array::from_fn(|_| Vec::new()), targets: Vec::new(), total_bytes: 0 }
+    }
+
+    pub fn send_all(&mut self) {
+        if !self.targets.is_empty() {
+            udp::send(&self.socket, &self.packets, &self.targets);
+            self.targets.clear();
+        }
+    }
+}
+
+impl Outlet for Batch {
+    fn buffer(&mut self) -> &mut Vec<u8> {
+        let buffer = &mut self.packets[self.targets.len()];
+        buffer.clear();
+        buffer
+    }
+
+    fn send(&mut self, to: SocketAddr) {
+        let bytes = self.packets[self.targets.len()].len() + udp::header_bytes(to);
+        self.total_bytes = self.total_bytes.wrapping_add(bytes);
+        self.targets.push(to);
+        if self.targets.len() == BATCH_PACKETS {
+            self.send_all();
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! QUIC over real loopback sockets. Time is an argument, so the tests step it instead of sleeping.
+
+#![cfg(feature = "server")]
+
+mod closing;
+mod delivery;
+mod harness;
+mod packets;
