@@ -1,1 +1,27 @@
-//! Internal to cellmesh: the cell's state machine.
+//! Internal to cellmesh: the cell's state machine. It keeps the contract and holds no game code.
+//!
+//! Whoever runs the game drives it: [`Cell::begin_tick`], then [`Cell::next_join`] and [`Cell::next_turn`] until
+//! they give nothing, then [`Cell::end_tick`].
+
+mod cell;
+mod directory;
+mod homes;
+mod interest;
+pub mod journal;
+mod load;
+mod mailbox;
+mod outbox;
+mod pace;
+mod placement;
+mod population;
+mod post;
+mod publisher;
+mod senses;
+mod turn;
+mod worldwide;
+mod zone;
+
+pub use cell::{Cell, Logic};
+pub use senses::{Sensed, Senses};
+pub use turn::{Job, Turn};
+pub use zone::{Admission, Join, Newborn};

@@ -1,0 +1,232 @@
+//! The cell as its driver sees it: frames and time in, actions and ticks out.
+
+use bytes::Bytes;
+use cellmesh_wire::control::{CellReport, Role, ToMaster};
+use cellmesh_wire::map::Mast;
+use cellmesh_wire::member::{Member, Word};
+use cellmesh_wire::node::{Action, Node, Peer};
+use cellmesh_wire::schema::Schema;
+use cellmesh_wire::{CellId, EntityId, Tag, Tick, Time, decode};
+
+use crate::journal::Event;
+use crate::pace::Pace;
+use crate::population::Resident;
+use crate::senses::Senses;
+use crate::turn::{Job, Turn, TurnState};
+use crate::zone::{Admission, Join, Newborn, Zone};
+
+/// Game code.
+pub trait Logic {
+    /// Runs the tick that the cell has begun.
+    fn run_tick(&mut self, cell: &mut Cell);
+}
+
+/// A game server.
+#[derive(Debug)]
+pub struct Cell {
+    member: Member,
+    schema: Schema,
+    pace: Pace,
+    /// There is none until the master has founded a world and told the time.
+    zone: Option<Zone>,
+    /// The entity whose turn it is, out of the zone so that it can be written while the zone is read.
+    current: Option<(Box<Resident>, TurnState)>,
+    masts: Option<Vec<Mast>>,
+    roster_changed: bool,
+    released: bool,
+    keeps_journal: bool,
+}
+
+impl Cell {
+    /// A cell that asks to join. The schema must have passed its check.
+    pub fn new(now: Time, schema: Schema, mesh_address: String) -> Self {
+        Self {
+            member: Member::new(now, Role::Cell(Box::new(schema.clone())), mesh_address),
+            schema,
+            pace: Pace::default(),
+            zone: None,
+            current: None,
+            masts: None,
+            roster_changed: false,
+            released: false,
+            keeps_journal: false,
+        }
+    }
+
+    /// Makes the cell record all that the simulator's checkers need. Call it before the first tick.
+    pub fn keep_journal(&mut self) {
+        self.keeps_journal = true;
+    }
+
+    /// What has been recorded since the last call.
+    pub fn take_journal(&mut self) -> Vec<(Tick, Event)> {
+        self.zone.as_mut().map(|zone| zone.journal.take()).unwrap_or_default()
+    }
+
+    /// The name that the master gave.
+    pub fn id(&self) -> Option<CellId> {
+        match self.member.me()? {
+            Peer::Cell(id) => Some(id),
+            _ => None,
+        }
+    }
+
+    /// The cell's membership of the mesh.
+    pub fn member(&self) -> &Member {
+        &self.member
+    }
+
+    /// The cell's size and counters, without its load.
+    pub fn report(&self) -> CellReport {
+        self.zone.as_ref().map(Zone::report).unwrap_or_default()
+    }
+
+    /// Asks the master to move everything elsewhere.
+    pub fn ask_to_drain(&mut self) {
+        self.member.send(Peer::Master, &ToMaster::Drain);
+    }
+
+    /// Whether the cell has been drained, and stopping it loses nothing.
+    pub fn is_finished(&self) -> bool {
+        self.released && self.zone.as_ref().is_none_or(Zone::is_idle)
+    }
+
+    /// Begins the next tick, if its time has come and the neighbours' batches have arrived or are overdue.
+    pub fn begin_tick(&mut self, now: Time) -> Option<Tick> {
+        let (timetable, me) = (self.member.timetable()?, self.id()?);
+        let roster = self.member.roster();
+        let world = roster.world.as_ref()?;
+        let zone = self.zone.get_or_insert_with(|| {
+            let first = self.schema.rules.genesis().max(timetable.tick_at(now));
+            self.pace.start_at(first);
+            Zone::new(me, self.schema.clone(), world, first - 1, self.keeps_journal)
+        });
+        let start = self.pace.begin(now, timetable)?;
+        zone.open_tick(&start);
+        if std::mem::take(&mut self.roster_changed) {
+            zone.follow_roster(roster);
+        }
+        if let Some(masts) = self.masts.take() {
+            zone.follow_masts(masts);
+        }
+        zone.receive(self.pace.take_batches(start.tick), self.pace.take_errands(start.tick));
+        Some(start.tick)
+    }
+
+    /// The world's seed.
+    pub fn seed(&self) -> u64 {
+        self.zone.as_ref().map_or(0, |zone| zone.seed)
+    }
+
+    /// Whether this is the tick in which this cell makes the world's first entities, with [`Self::plant`].
+    pub fn is_founding(&self) -> bool {
+        self.zone.as_ref().is_some_and(|zone| zone.founding.is_some())
+    }
+
+    /// Makes one of the first entities, to exist from a tick that is not before 0.
+    pub fn plant(&mut self, newborn: Newborn, birth: Tick) -> EntityId {
+        self.zone.as_mut().map_or(EntityId(0), |zone| zone.plant(newborn, birth))
+    }
+
+    /// What can be read from nowhere in particular: the world-wide entities.
+    pub fn senses(&self) -> Option<Senses<'_>> {
+        self.zone.as_ref().map(|zone| Senses::new(zone, EntityId(0), None))
+    }
+
+    /// The next player who waits for [`Self::admit`].
+    pub fn next_join(&mut self) -> Option<Join> {
+        self.zone.as_mut()?.joins.pop_front()
+    }
+
+    /// Answers a join.
+    pub fn admit(&mut self, join: &Join, admission: Admission) {
+        if let Some(zone) = &mut self.zone {
+            zone.admit(join, admission);
+        }
+    }
+
+    /// Ends the turn in progress, and begins that of the next entity that is awake.
+    pub fn next_turn(&mut self) -> Option<Turn<'_>> {
+        self.finish_turn();
+        let zone = self.zone.as_mut()?;
+        let mut resident = zone.population.take_next()?;
+        let state = TurnState::begin(zone, &mut resident);
+        let (resident, state) = self.current.insert((resident, state));
+        Some(Turn::new(zone, resident, state))
+    }
+
+    fn finish_turn(&mut self) {
+        if let (Some(zone), Some((resident, state))) = (&mut self.zone, self.current.take()) {
+            state.finish(zone, resident);
+        }
+    }
+
+    /// Sends the result of slow work to the entity that asked for it, wherever that now is.
+    pub fn finish_job(&mut self, job: Job, result: Option<(Tag, Bytes)>) {
+        self.finish_turn();
+        if let Some(zone) = &mut self.zone {
+            zone.finish_job(job, result);
+        }
+    }
+
+    /// Ends the tick. An entity whose turn nobody took passes it, and keeps its messages.
+    pub fn end_tick(&mut self, now: Time) {
+        while self.next_turn().is_some() {}
+        let Some(zone) = &mut self.zone else { return };
+        if let Some(own_batch) = zone.close_tick(&mut self.member) {
+            self.pace.push_batch(zone.me, own_batch);
+        }
+        self.pace.end(now);
+    }
+}
+
+impl Node for Cell {
+    fn handle_frame(&mut self, now: Time, from: Peer, frame: &[u8]) {
+        let taken = match from {
+            Peer::Cell(cell) => decode(frame, "batch").map(|batch| self.pace.push_batch(cell, batch)),
+            Peer::Gateway(id) => decode(frame, "errands").map(|errands| self.pace.push_errands(id, errands)),
+            Peer::Master | Peer::Caller(_) => {
+                match self.member.handle_frame(now, frame) {
+                    Some(Word::Roster(before)) => {
+                        let cells = &self.member.roster().cells;
+                        let gone = before.cells.iter().filter(|cell| !cells.contains(cell));
+                        gone.for_each(|&(cell, _)| self.pace.stop_waiting_for(cell));
+                        self.roster_changed = true;
+                    }
+                    Some(Word::Masts(masts)) => self.masts = Some(masts),
+                    Some(Word::Dump(tick)) => match &mut self.zone {
+                        Some(zone) => zone.dump_at = Some(tick),
+                        None => self.member.send(Peer::Master, &ToMaster::Dump(tick, Vec::new(), true)),
+                    },
+                    Some(Word::Release) => self.released = true,
+                    None => {}
+                }
+                Ok(())
+            }
+        };
+        if let Err(error) = taken {
+            tracing::warn!("ignored a frame from {from}: {error}");
+        }
+    }
+
+    fn handle_link_lost(&mut self, _: Time, peer: Peer) {
+        match peer {
+            Peer::Master => self.member.handle_master_lost(),
+            Peer::Cell(cell) => self.pace.stop_waiting_for(cell),
+            Peer::Gateway(_) | Peer::Caller(_) => {}
+        }
+    }
+
+    fn handle_timeout(&mut self, now: Time) {
+        self.member.handle_timeout(now);
+    }
+
+    fn poll_timeout(&self) -> Option<Time> {
+        let tick = self.member.timetable().and_then(|timetable| self.pace.next_due(timetable));
+        tick.into_iter().chain(self.member.poll_timeout()).min()
+    }
+
+    fn poll_action(&mut self) -> Option<Action> {
+        self.member.poll_action()
+    }
+}

@@ -1,0 +1,170 @@
+//! How a cell learns which other cells subscribe to its chunks.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+
+use cellmesh_wire::batch::DirectoryNote;
+use cellmesh_wire::chunk::Chunk;
+use cellmesh_wire::control::Roster;
+use cellmesh_wire::{CellId, Tick, hash};
+use rustc_hash::FxHashMap;
+
+use crate::homes::Homes;
+
+/// The cells that subscribe to a chunk, each with the tick since which it has.
+pub(crate) type Members = Vec<(CellId, Tick)>;
+
+/// Introduces the cells that subscribe to one chunk to each other. Ghosts then go directly.
+pub(crate) trait Directory: Debug + Send {
+    fn join(&mut self, chunk: Chunk, since: Tick);
+    fn leave(&mut self, chunk: Chunk);
+    fn follow_roster(&mut self, roster: &Roster);
+    fn handle_note(&mut self, now: Tick, from: CellId, note: DirectoryNote);
+    /// The notes to send at the end of a tick.
+    fn poll_notes(&mut self, now: Tick) -> Vec<(CellId, DirectoryNote)>;
+    /// The joined chunks whose other members have changed, or are known for the first time.
+    fn poll_members(&mut self) -> Vec<(Chunk, Members)>;
+}
+
+/// A join is repeated this often, in seconds.
+pub(crate) const RENEW_S: f64 = 2.0;
+/// It lapses after this many renewals have been missed.
+const MISSED_RENEWALS: i64 = 4;
+
+/// The directory of a mesh with a master: each chunk has a home among the cells on its roster.
+///
+/// Homes depend on the roster alone, not on the masts, so moving borders disturb no subscription, and an entity
+/// can be anywhere: teleported, or far inside another cell's region.
+#[derive(Debug)]
+pub(crate) struct RosterDirectory {
+    me: CellId,
+    homes: Homes,
+    renew_ticks: i64,
+    joined: FxHashMap<Chunk, Joined>,
+    /// The chunks that this cell is home to: each member, since when, and until when.
+    hosted: FxHashMap<Chunk, BTreeMap<CellId, (Tick, Tick)>>,
+    hosted_changes: Vec<Chunk>,
+    joined_changes: Vec<Chunk>,
+    notes: Vec<(CellId, DirectoryNote)>,
+}
+
+#[derive(Debug)]
+struct Joined {
+    since: Tick,
+    answers: BTreeMap<CellId, Members>,
+}
+
+/// Blocks of four chunks a side share a home, so that a cell's notes go to few.
+fn key(Chunk(parts): Chunk) -> u64 {
+    hash::of_words(&parts.map(|part| (part >> 2) as u64))
+}
+
+fn distinct(mut chunks: Vec<Chunk>) -> Vec<Chunk> {
+    chunks.sort_unstable();
+    chunks.dedup();
+    chunks
+}
+
+impl RosterDirectory {
+    pub fn new(me: CellId, renew_ticks: i64) -> Self {
+        Self {
+            me,
+            homes: Homes::default(),
+            renew_ticks,
+            joined: FxHashMap::default(),
+            hosted: FxHashMap::default(),
+            hosted_changes: Vec::new(),
+            joined_changes: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    fn evict(&mut self, goes: impl Fn(CellId, Tick) -> bool) {
+        for (&chunk, members) in &mut self.hosted {
+            let before = members.len();
+            members.retain(|&cell, &mut (_, until)| !goes(cell, until));
+            self.hosted_changes.extend((members.len() != before).then_some(chunk));
+        }
+    }
+}
+
+impl Directory for RosterDirectory {
+    fn join(&mut self, chunk: Chunk, since: Tick) {
+        self.joined.insert(chunk, Joined { since, answers: BTreeMap::new() });
+        self.notes.extend(self.homes.all(key(chunk)).map(|home| (home, DirectoryNote::Join(chunk, since))));
+    }
+
+    fn leave(&mut self, chunk: Chunk) {
+        self.joined.remove(&chunk);
+        self.notes.extend(self.homes.all(key(chunk)).map(|home| (home, DirectoryNote::Leave(chunk))));
+    }
+
+    fn follow_roster(&mut self, roster: &Roster) {
+        let before = std::mem::replace(&mut self.homes, Homes::of(roster));
+        let (homes, me) = (&self.homes, self.me);
+        for (&chunk, joined) in &mut self.joined {
+            let join = |home| (home, DirectoryNote::Join(chunk, joined.since));
+            self.notes.extend(homes.gained(&before, key(chunk)).map(join));
+            joined.answers.retain(|&home, _| homes.includes(key(chunk), home));
+            self.joined_changes.push(chunk);
+        }
+        // What came from a cell with a later roster than ours is not among these, and stays.
+        self.hosted.retain(|&chunk, _| homes.includes(key(chunk), me) || !before.includes(key(chunk), me));
+        self.evict(|cell, _| roster.cells.iter().all(|&(listed, _)| listed != cell));
+    }
+
+    fn handle_note(&mut self, now: Tick, from: CellId, note: DirectoryNote) {
+        match note {
+            DirectoryNote::Join(chunk, since) => {
+                let until = now + self.renew_ticks * MISSED_RENEWALS;
+                let before = self.hosted.entry(chunk).or_default().insert(from, (since, until));
+                self.hosted_changes.extend(before.is_none_or(|before| before.0 != since).then_some(chunk));
+            }
+            DirectoryNote::Leave(chunk) => {
+                let left = self.hosted.get_mut(&chunk).and_then(|members| members.remove(&from));
+                self.hosted_changes.extend(left.map(|_| chunk));
+            }
+            DirectoryNote::Members(chunk, members) => {
+                let Some(joined) = self.joined.get_mut(&chunk) else { return };
+                // A list without this very join answers an earlier one.
+                if members.contains(&(self.me, joined.since)) && self.homes.includes(key(chunk), from) {
+                    joined.answers.insert(from, members);
+                    self.joined_changes.push(chunk);
+                }
+            }
+        }
+    }
+
+    fn poll_notes(&mut self, now: Tick) -> Vec<(CellId, DirectoryNote)> {
+        if (now + i64::from(self.me.0)).is_every(self.renew_ticks) {
+            for (&chunk, joined) in &self.joined {
+                let join = |home| (home, DirectoryNote::Join(chunk, joined.since));
+                self.notes.extend(self.homes.all(key(chunk)).map(join));
+            }
+            self.evict(|_, until| until < now);
+        }
+        for chunk in distinct(std::mem::take(&mut self.hosted_changes)) {
+            let hosted = self.hosted.get(&chunk).into_iter().flatten();
+            let members: Members = hosted.map(|(&cell, &(since, _))| (cell, since)).collect();
+            self.notes.extend(members.iter().map(|&(cell, _)| (cell, DirectoryNote::Members(chunk, members.clone()))));
+            if members.is_empty() {
+                self.hosted.remove(&chunk);
+            }
+        }
+        std::mem::take(&mut self.notes)
+    }
+
+    fn poll_members(&mut self) -> Vec<(Chunk, Members)> {
+        let changes = distinct(std::mem::take(&mut self.joined_changes));
+        let members_of = |chunk: Chunk| {
+            let answers = &self.joined.get(&chunk)?.answers;
+            answers.get(&self.homes.lookup(key(chunk))?)?;
+            let mut latest = BTreeMap::new();
+            for &(cell, since) in answers.values().flatten().filter(|member| member.0 != self.me) {
+                latest.entry(cell).and_modify(|known: &mut Tick| *known = since.max(*known)).or_insert(since);
+            }
+            Some((chunk, latest.into_iter().collect()))
+        };
+        changes.into_iter().filter_map(members_of).collect()
+    }
+}

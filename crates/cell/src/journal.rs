@@ -1,0 +1,83 @@
+//! What a cell records for the simulator's checkers.
+
+use bytes::Bytes;
+use cellmesh_wire::control::Row;
+use cellmesh_wire::entity::Stamp;
+use cellmesh_wire::{EntityId, SessionId, Tick};
+use glam::DVec3;
+
+/// Something that happened in a cell.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// An entity came to exist.
+    Born(EntityId),
+    /// An entity had its turn.
+    Turn(TurnRecord),
+    /// An entity ceased to exist.
+    Died(EntityId),
+    /// An entity left for another cell.
+    Departed(EntityId),
+    /// An entity arrived from another cell.
+    Arrived(EntityId),
+    /// A message was sent, and is due at this tick.
+    Sent(LetterName, Tick),
+    /// A message was handled.
+    Handled(LetterName),
+    /// A player's input had its tick, after so many others.
+    Input(SessionId, u32, Bytes),
+    /// The tick has ended, with these entities in the cell, and was stale for this cause, if any.
+    Census(Vec<Row>, Option<&'static str>),
+}
+
+/// Names a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LetterName {
+    /// The sender.
+    pub from: EntityId,
+    /// The target.
+    pub to: EntityId,
+    /// Its name among the sender's messages.
+    pub stamp: Stamp,
+}
+
+/// What an entity began a turn with.
+#[derive(Clone, Debug)]
+pub struct TurnRecord {
+    /// The entity.
+    pub id: EntityId,
+    /// The digest of its own state.
+    pub own: u64,
+    /// Where it sensed from: its position, or where it had just landed.
+    pub centre: DVec3,
+    /// The sum of the digests of all that it could sense.
+    pub sensed: u64,
+    /// The sum of the digests of the world-wide entities.
+    pub worldwide: u64,
+    /// The tick until which it then chose to sleep.
+    pub wakes: Tick,
+    /// Where it then asked to be teleported.
+    pub teleport: Option<DVec3>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Journal(Option<Vec<(Tick, Event)>>);
+
+impl Journal {
+    pub fn new(is_kept: bool) -> Self {
+        Self(is_kept.then(Vec::new))
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn note(&mut self, tick: Tick, event: impl FnOnce() -> Event) {
+        if let Some(events) = &mut self.0 {
+            events.push((tick, event()));
+        }
+    }
+
+    pub fn take(&mut self) -> Vec<(Tick, Event)> {
+        self.0.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+}

@@ -1,0 +1,85 @@
+//! Exactly once and in order, between any two entities, whichever way each message went.
+//!
+//! Each message names the one before it between the same pair. The target remembers the last one that it handled
+//! from each sender, and holds a message back until its predecessor has come. Both records travel with the entity.
+
+use std::collections::BTreeMap;
+
+use cellmesh_wire::entity::{Entity, Letter, Stamp};
+use cellmesh_wire::{EntityId, Tick};
+
+/// How long a pair of entities remember each other. A message that takes longer to arrive is dropped and counted.
+pub(crate) const MEMORY_S: f64 = 30.0;
+/// The most messages that may wait for one entity.
+const MAX_INBOX: usize = 1 << 16;
+
+/// What became of a message at its target.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Arrival {
+    Filed,
+    Duplicate,
+    Dropped,
+}
+
+/// Notes a message as sent. Returns its predecessor, and its due tick, which is not before that one's.
+pub(crate) fn note_sent(
+    sender: &mut Entity,
+    to: EntityId,
+    stamp: Stamp,
+    due: Tick,
+    forgotten_before: Tick,
+) -> (Option<Stamp>, Tick) {
+    let previous = sender.sent.get(&to).copied();
+    let due = previous.map_or(due, |(_, previous_due)| due.max(previous_due));
+    if sender.sent.insert(to, (stamp, due)).is_none() {
+        forget(&mut sender.sent, |last| last.0.tick < forgotten_before);
+    }
+    (previous.map(|previous| previous.0), due)
+}
+
+pub(crate) fn file(target: &mut Entity, letter: Letter, forgotten_before: Tick) -> Arrival {
+    if target.handled.get(&letter.from).is_some_and(|&last| letter.stamp <= last) {
+        Arrival::Duplicate
+    } else if letter.stamp.tick < forgotten_before || target.inbox.len() >= MAX_INBOX {
+        Arrival::Dropped
+    } else {
+        target.inbox.push(letter);
+        Arrival::Filed
+    }
+}
+
+/// Puts the inbox in the canonical order, last first.
+pub(crate) fn sort(target: &mut Entity) {
+    target.inbox.sort_unstable_by_key(|letter| std::cmp::Reverse((letter.due, letter.from, letter.stamp)));
+}
+
+/// Takes the next message to handle from a sorted inbox. Those that must wait for another go to `held`.
+pub(crate) fn take_next(
+    target: &mut Entity,
+    now: Tick,
+    forgotten_before: Tick,
+    held: &mut Vec<Letter>,
+) -> Option<Letter> {
+    loop {
+        let letter = target.inbox.pop_if(|letter| letter.due <= now)?;
+        let last = target.handled.get(&letter.from).copied();
+        if last >= Some(letter.stamp) {
+            continue;
+        }
+        if letter.after.is_some_and(|after| after.tick >= forgotten_before) && last < letter.after {
+            held.push(letter);
+            continue;
+        }
+        if target.handled.insert(letter.from, letter.stamp).is_none() {
+            forget(&mut target.handled, |last| last.tick < forgotten_before);
+        }
+        return Some(letter);
+    }
+}
+
+/// Prunes a table each time that it has doubled, which bounds it at little cost.
+fn forget<T>(table: &mut BTreeMap<EntityId, T>, is_old: impl Fn(&T) -> bool) {
+    if table.len() >= 8 && table.len().is_power_of_two() {
+        table.retain(|_, last| !is_old(last));
+    }
+}

@@ -1,0 +1,89 @@
+//! What a cell has for each peer at the end of the tick, and the parcels that peers have not yet acknowledged.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use cellmesh_wire::batch::{Batch, Parcel};
+use cellmesh_wire::feed::Feed;
+use cellmesh_wire::member::Member;
+use cellmesh_wire::node::Peer;
+use cellmesh_wire::{CellId, GatewayId, Tick};
+
+/// The parcels in one batch. More wait for the next, so that a batch stays far below a frame's limit.
+const MAX_BATCH_PARCEL_BYTES: usize = 16 << 20;
+
+#[derive(Debug, Default)]
+pub(crate) struct Outbox {
+    batches: BTreeMap<CellId, Batch>,
+    feeds: BTreeMap<GatewayId, Feed>,
+    /// The cells that wait for this tick's batch.
+    promised: Vec<CellId>,
+    unacknowledged: BTreeMap<CellId, VecDeque<Parcel>>,
+}
+
+impl Outbox {
+    pub fn batch(&mut self, to: CellId) -> &mut Batch {
+        self.batches.entry(to).or_default()
+    }
+
+    pub fn feed(&mut self, to: GatewayId) -> &mut Feed {
+        self.feeds.entry(to).or_default()
+    }
+
+    pub fn acknowledge(&mut self, by: CellId, count: u32) {
+        if let Some(parcels) = self.unacknowledged.get_mut(&by) {
+            parcels.drain(..parcels.len().min(count as usize));
+        }
+    }
+
+    /// The parcels that have left and may not have arrived, with where they went.
+    pub fn in_flight(&self) -> impl Iterator<Item = (CellId, &Parcel)> {
+        let sent = self.unacknowledged.iter().flat_map(|(&to, parcels)| parcels.iter().map(move |each| (to, each)));
+        sent.chain(self.batches.iter().flat_map(|(&to, batch)| batch.parcels.iter().map(move |each| (to, each))))
+    }
+
+    /// Takes back what a cell that has gone never acknowledged.
+    pub fn reclaim(&mut self, cell: CellId) -> VecDeque<Parcel> {
+        let mut parcels = self.unacknowledged.remove(&cell).unwrap_or_default();
+        parcels.extend(self.batches.remove(&cell).into_iter().flat_map(|batch| batch.parcels));
+        parcels
+    }
+
+    /// Sends everything. The cell's batch to itself is returned, to be taken with the others in the next tick.
+    pub fn send(&mut self, me: CellId, tick: Tick, member: &mut Member) -> Option<Batch> {
+        for cell in self.promised.drain(..) {
+            self.batches.entry(cell).or_default();
+        }
+        let own = self.batches.remove(&me).map(|batch| Batch { tick, more: false, ..batch });
+        for (cell, mut batch) in std::mem::take(&mut self.batches) {
+            let mut bytes = 0;
+            let fitting = batch.parcels.iter().take_while(|parcel| {
+                let fits = bytes < MAX_BATCH_PARCEL_BYTES;
+                bytes += rough_size(parcel);
+                fits
+            });
+            let fitting = fitting.count();
+            if fitting < batch.parcels.len() {
+                self.batch(cell).parcels = batch.parcels.split_off(fitting);
+            }
+            batch.tick = tick;
+            member.send(Peer::Cell(cell), &batch);
+            self.promised.extend(batch.more.then_some(cell));
+            if !batch.parcels.is_empty() {
+                self.unacknowledged.entry(cell).or_default().extend(batch.parcels);
+            }
+        }
+        for (gateway, feed) in std::mem::take(&mut self.feeds) {
+            member.send(Peer::Gateway(gateway), &Feed { tick, ..feed });
+        }
+        own
+    }
+}
+
+fn rough_size(parcel: &Parcel) -> usize {
+    const HEADER_BYTES: usize = 128;
+    let entity = match parcel {
+        Parcel::Letter(letter) => return HEADER_BYTES + letter.record.len(),
+        Parcel::Handover(handover) => &handover.entity,
+    };
+    HEADER_BYTES + entity.record.len() + entity.inbox.iter().map(|each| HEADER_BYTES + each.record.len()).sum::<usize>()
+}

@@ -1,0 +1,111 @@
+//! When a tick may begin, and which of the frames that have arrived belong to it.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use cellmesh_wire::batch::Batch;
+use cellmesh_wire::feed::Errands;
+use cellmesh_wire::{CellId, GatewayId, Tick, Time, Timetable};
+
+/// A cell that is further behind than this skips to the present rather than catch up.
+const MAX_LAG_S: f64 = 0.5;
+/// Frames held for one peer that is ahead. Beyond this the oldest are taken early.
+const MAX_EARLY_FRAMES: usize = 512;
+
+/// How a tick begins.
+#[derive(Debug)]
+pub(crate) struct Start {
+    pub tick: Tick,
+    pub skipped: u64,
+    /// Whether a promised batch is missing.
+    pub overdue: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Pace {
+    /// None before the first tick is known, and during a tick.
+    next: Option<Tick>,
+    last: Tick,
+    last_ended: Option<Time>,
+    batches: BTreeMap<CellId, VecDeque<Batch>>,
+    errands: BTreeMap<GatewayId, VecDeque<Errands>>,
+    /// The tick of the latest batch of each cell that has promised another.
+    promises: BTreeMap<CellId, Tick>,
+}
+
+impl Pace {
+    pub fn start_at(&mut self, first: Tick) {
+        self.next = Some(first);
+    }
+
+    pub fn push_batch(&mut self, from: CellId, batch: Batch) {
+        if batch.more {
+            self.promises.insert(from, batch.tick);
+        } else {
+            self.promises.remove(&from);
+        }
+        self.batches.entry(from).or_default().push_back(batch);
+    }
+
+    pub fn push_errands(&mut self, from: GatewayId, errands: Errands) {
+        self.errands.entry(from).or_default().push_back(errands);
+    }
+
+    pub fn stop_waiting_for(&mut self, cell: CellId) {
+        self.promises.remove(&cell);
+    }
+
+    fn is_missing_a_batch(&self, tick: Tick) -> bool {
+        self.promises.values().any(|&latest| latest < tick - 1)
+    }
+
+    pub fn next_due(&self, timetable: Timetable) -> Option<Time> {
+        let tick = self.next?;
+        if !self.is_missing_a_batch(tick) {
+            return Some(timetable.start_of(tick));
+        }
+        // After a pause that all cells shared, each is late and still gives the others time to answer. Half a
+        // tick of that leaves room to catch up even beside a dead neighbour.
+        let patience = self.last_ended.map(|ended| ended + timetable.period() / 2);
+        patience.into_iter().chain([timetable.start_of(tick + 1)]).max()
+    }
+
+    pub fn begin(&mut self, now: Time, timetable: Timetable) -> Option<Start> {
+        self.next_due(timetable).filter(|&due| due <= now)?;
+        let (next, present) = (self.next.take()?, timetable.tick_at(now));
+        let max_lag = (MAX_LAG_S * f64::from(timetable.rate)).ceil().max(2.0) as i64;
+        // The ticks before 0 are never skipped: the world's first entities would be born late.
+        self.last = if present - next > max_lag && next > Tick(0) { present } else { next };
+        Some(Start {
+            tick: self.last,
+            skipped: (self.last - next) as u64,
+            overdue: self.is_missing_a_batch(self.last),
+        })
+    }
+
+    pub fn end(&mut self, now: Time) {
+        (self.next, self.last_ended) = (Some(self.last + 1), Some(now));
+    }
+
+    /// The batches of all ticks before `tick`, oldest first.
+    pub fn take_batches(&mut self, tick: Tick) -> Vec<(CellId, Batch)> {
+        let mut due = take_due(&mut self.batches, |batch| batch.tick < tick);
+        due.sort_by_key(|(_, batch)| batch.tick);
+        due
+    }
+
+    /// The errands for all ticks up to `tick`.
+    pub fn take_errands(&mut self, tick: Tick) -> Vec<(GatewayId, Errands)> {
+        take_due(&mut self.errands, |errands| errands.tick <= tick)
+    }
+}
+
+fn take_due<K: Ord + Copy, T>(queues: &mut BTreeMap<K, VecDeque<T>>, is_due: impl Fn(&T) -> bool) -> Vec<(K, T)> {
+    let mut due = Vec::new();
+    queues.retain(|&peer, queue| {
+        let count = queue.iter().take_while(|frame| is_due(frame)).count();
+        let count = count.max(queue.len().saturating_sub(MAX_EARLY_FRAMES));
+        due.extend(queue.drain(..count).map(|frame| (peer, frame)));
+        !queue.is_empty()
+    });
+    due
+}

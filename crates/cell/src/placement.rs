@@ -1,0 +1,85 @@
+//! Whether an entity should go to another cell. No game can see the answer.
+
+use cellmesh_wire::entity::{Entity, Travels};
+use cellmesh_wire::map::{Mast, nearest};
+use cellmesh_wire::schema::{Body, Rules};
+use cellmesh_wire::{CellId, Tick, hash};
+
+/// An entity is handed over once it is as far past the border as it can go in this time.
+const MARGIN_S: f64 = 0.25;
+/// The margin is at most this share of the distance between the two masts, or a small crowd could not be split.
+const MARGIN_SHARE: f64 = 0.02;
+/// It stays at least this long with a new owner.
+const DWELL_S: f64 = 0.5;
+/// Going straight back within this time doubles its margin and its stay, up to [`MAX_BOUNCES`] times.
+const BOUNCE_S: f64 = 4.0;
+const MAX_BOUNCES: u8 = 3;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Verdict {
+    Stay,
+    /// It belongs elsewhere, but has only just come.
+    Later,
+    Go(CellId),
+}
+
+#[derive(Debug)]
+pub(crate) struct Placement {
+    me: CellId,
+    rules: Rules,
+    masts: Vec<Mast>,
+    mine: Option<Mast>,
+}
+
+impl Placement {
+    pub fn new(me: CellId, rules: Rules) -> Self {
+        Self { me, rules, masts: Vec::new(), mine: None }
+    }
+
+    pub fn set_masts(&mut self, masts: Vec<Mast>) {
+        self.mine = masts.iter().find(|mast| mast.cell == self.me).copied();
+        self.masts = masts;
+    }
+
+    pub fn forget_cell(&mut self, cell: CellId) {
+        self.masts.retain(|mast| mast.cell != cell);
+    }
+
+    pub fn judge(&self, now: Tick, entity: &Entity, body: Option<Body>) -> Verdict {
+        let Some(body) = body else {
+            let cells: Vec<_> = self.masts.iter().map(|mast| mast.cell).filter(|_| self.mine.is_none()).collect();
+            return hash::home_of(entity.id.0, &cells).map_or(Verdict::Stay, Verdict::Go);
+        };
+        let at = entity.anchors().last().unwrap_or(entity.at);
+        let Some(best) = nearest(&self.masts, at).filter(|best| best.cell != self.me) else { return Verdict::Stay };
+        let Some(mine) = self.mine.filter(|_| entity.unborn_until.is_none()) else { return Verdict::Go(best.cell) };
+
+        let reluctance = f64::from(1 << self.bounces(now, entity.travels));
+        let apart = mine.at.distance(best.at);
+        let margin = (body.max_speed * MARGIN_S).min(apart * MARGIN_SHARE) * reluctance;
+        let dwell = self.rules.ticks_in(DWELL_S * reluctance);
+        if mine.power(at) - best.power(at) <= 2.0 * apart * margin {
+            Verdict::Stay
+        } else if entity.travels.came_from.is_some_and(|(_, came)| now - came < dwell) {
+            Verdict::Later
+        } else {
+            Verdict::Go(best.cell)
+        }
+    }
+
+    /// The bounces that still count: a longer stay is forgiven the more slowly, the more there were.
+    fn bounces(&self, now: Tick, travels: Travels) -> u8 {
+        let bounces = travels.bounces.min(MAX_BOUNCES);
+        let memory = self.rules.ticks_in(BOUNCE_S * f64::from(1 << bounces));
+        if travels.came_from.is_some_and(|(_, came)| now - came <= memory) { bounces } else { 0 }
+    }
+
+    /// An entity's travels once it has gone to another cell.
+    pub fn after_handover(&self, now: Tick, travels: Travels, to: CellId) -> Travels {
+        let bounces = self.bounces(now, travels);
+        let quick = self.rules.ticks_in(BOUNCE_S * f64::from(1 << bounces));
+        let back = travels.came_from.is_some_and(|(from, came)| from == to && now - came <= quick);
+        let bounces = if back { (bounces + 1).min(MAX_BOUNCES) } else { 0 };
+        Travels { came_from: Some((self.me, now)), bounces, ..travels }
+    }
+}

@@ -1,0 +1,262 @@
+//! One entity's turn: all that game code can read and do, with the contract's rules applied.
+
+use bytes::Bytes;
+use cellmesh_wire::entity::{Letter, PlayerMessage, Stamp};
+use cellmesh_wire::feed::Notice;
+use cellmesh_wire::schema::{Body, KindIndex};
+use cellmesh_wire::{EntityId, SessionId, Tag, Tick, hash, news};
+use glam::DVec3;
+
+use crate::journal::{Event, LetterName, TurnRecord};
+use crate::population::Resident;
+use crate::senses::Senses;
+use crate::zone::{Newborn, Zone};
+use crate::{load, mailbox};
+
+/// The most messages, spawns and jobs that one entity may start in one tick, together.
+const MAX_DEEDS_PER_TURN: u32 = 1 << 16;
+
+/// Slow work that an entity has asked for. Give it back with [`crate::Cell::finish_job`].
+#[derive(Debug)]
+pub struct Job {
+    /// The result comes as a message from this id, which no entity has.
+    pub(crate) id: EntityId,
+    pub(crate) owner: EntityId,
+}
+
+/// What is known only during a turn.
+#[derive(Debug)]
+pub(crate) struct TurnState {
+    body: Option<Body>,
+    /// Where the entity senses and moves from.
+    start: DVec3,
+    is_teleporting: bool,
+    has_fresh_input: bool,
+    dies: bool,
+    deeds: u32,
+    held: Vec<Letter>,
+    record: Option<TurnRecord>,
+}
+
+impl TurnState {
+    pub fn begin(zone: &mut Zone, resident: &mut Resident) -> Self {
+        let (entity, now) = (&mut resident.entity, zone.tick);
+        let own = zone.journal.is_kept().then(|| news::digest(entity.id, entity.kind, entity.at, &entity.record));
+        while let Some((_, to)) = entity.teleports.pop_front_if(|landing| landing.0 <= now) {
+            entity.at = to;
+        }
+        (entity.thought, entity.wakes) = (now, now + 1);
+        mailbox::sort(entity);
+        let body = zone.body(entity.kind);
+        let record = own.map(|own| {
+            let ball = body.map(|body| (entity.at, body.sense));
+            let (sensed, worldwide) = Senses::new(zone, entity.id, ball).digests();
+            TurnRecord { id: entity.id, own, centre: entity.at, sensed, worldwide, wakes: now, teleport: None }
+        });
+        Self {
+            body,
+            start: entity.at,
+            is_teleporting: !entity.teleports.is_empty(),
+            has_fresh_input: entity.seat.as_mut().is_some_and(|seat| zone.apply_input(seat)),
+            dies: false,
+            deeds: 0,
+            held: Vec::new(),
+            record,
+        }
+    }
+
+    pub fn finish(mut self, zone: &mut Zone, mut resident: Box<Resident>) {
+        let entity = &mut resident.entity;
+        entity.inbox.append(&mut self.held);
+        entity.at = match self.body {
+            Some(body) if !self.is_teleporting => {
+                let wanted = if body.flat { entity.at.with_z(0.0) } else { entity.at };
+                let allowed = limit_move(self.start, wanted, body.max_speed * zone.schema.rules.seconds_at(Tick(1)));
+                zone.counters.clamped_moves += u64::from(allowed != wanted);
+                allowed
+            }
+            _ => self.start,
+        };
+        let teleport = entity.teleports.back().filter(|landing| landing.0 == zone.tick + zone.far);
+        let teleport = teleport.map(|landing| landing.1);
+        if let Some(record) = self.record {
+            zone.journal.note(zone.tick, || Event::Turn(TurnRecord { wakes: entity.wakes, teleport, ..record }));
+        }
+        if self.dies {
+            zone.bury(resident);
+        } else {
+            zone.settle_after_turn(resident, teleport.is_some());
+        }
+    }
+}
+
+fn limit_move(from: DVec3, to: DVec3, max_step: f64) -> DVec3 {
+    let length = from.distance(to);
+    // A move at exactly full speed is not clamped for its rounding, which grows with the coordinates.
+    let rounding = max_step * 1e-9 + from.abs().max_element() * 4.0 * f64::EPSILON;
+    if length <= max_step + rounding {
+        to
+    } else if length.is_finite() {
+        from + (to - from) * (max_step / length)
+    } else {
+        from
+    }
+}
+
+/// One entity, during its turn.
+#[derive(Debug)]
+pub struct Turn<'a> {
+    zone: &'a mut Zone,
+    resident: &'a mut Resident,
+    state: &'a mut TurnState,
+}
+
+impl<'a> Turn<'a> {
+    pub(crate) fn new(zone: &'a mut Zone, resident: &'a mut Resident, state: &'a mut TurnState) -> Self {
+        Self { zone, resident, state }
+    }
+
+    /// The entity's id.
+    pub fn id(&self) -> EntityId {
+        self.resident.entity.id
+    }
+
+    /// Its kind.
+    pub fn kind(&self) -> KindIndex {
+        self.resident.entity.kind
+    }
+
+    /// Its position and its fields.
+    pub fn state(&self) -> (DVec3, &[u8]) {
+        (self.resident.entity.at, &self.resident.entity.record)
+    }
+
+    /// Its position and its fields, to be written. The move is held to `max_speed` when the turn ends.
+    pub fn state_mut(&mut self) -> (&mut DVec3, &mut Vec<u8>) {
+        (&mut self.resident.entity.at, &mut self.resident.entity.record)
+    }
+
+    /// What it can read of others.
+    pub fn senses(&self) -> Senses<'_> {
+        Senses::new(self.zone, self.id(), self.state.body.map(|body| (self.state.start, body.sense)))
+    }
+
+    /// What its random numbers in this tick derive from.
+    pub fn random_seed(&self) -> u64 {
+        hash::of_words(&[!self.zone.seed, self.id().0, self.zone.tick.0 as u64])
+    }
+
+    /// The next message that is due, in the canonical order. It counts as handled.
+    pub fn next_letter(&mut self) -> Option<Letter> {
+        let (now, forgotten) = (self.zone.tick, self.zone.forgotten_before());
+        let letter = mailbox::take_next(&mut self.resident.entity, now, forgotten, &mut self.state.held)?;
+        self.zone.counters.messages_handled += 1;
+        let name = LetterName { from: letter.from, to: letter.to, stamp: letter.stamp };
+        self.zone.journal.note(now, || Event::Handled(name));
+        Some(letter)
+    }
+
+    fn next_deed(&mut self) -> u32 {
+        let index = self.state.deeds;
+        assert!(
+            index < MAX_DEEDS_PER_TURN,
+            "entity {} started more than {MAX_DEEDS_PER_TURN} messages, spawns and jobs in tick {}",
+            self.id(),
+            self.zone.tick
+        );
+        self.state.deeds += 1;
+        index
+    }
+
+    fn next_id(&mut self) -> EntityId {
+        let index = self.next_deed();
+        hash::derive_id(self.zone.seed, self.id().0, self.zone.tick, index)
+    }
+
+    /// Sends a message: due in the next tick if the target is sensed or is the sender, otherwise in K ticks.
+    pub fn send(&mut self, to: EntityId, tag: Tag, record: Bytes) {
+        let stamp = Stamp { tick: self.zone.tick, index: self.next_deed() };
+        let is_near = to == self.id() || self.senses().find(to).is_some();
+        let due = stamp.tick + if is_near { 1 } else { self.zone.far };
+        let (after, due) = mailbox::note_sent(&mut self.resident.entity, to, stamp, due, self.zone.forgotten_before());
+        self.zone.post_letter(Letter { from: self.id(), to, stamp, after, due, tag, record });
+    }
+
+    /// Makes an entity: at the end of this tick if this one's sense range covers its, otherwise K ticks later.
+    pub fn spawn(&mut self, mut newborn: Newborn) -> EntityId {
+        let id = self.next_id();
+        newborn.at = self.zone.sound_position(newborn.kind, newborn.at).unwrap_or(self.state.start);
+        let is_near = (self.state.body.zip(self.zone.body(newborn.kind)))
+            .is_some_and(|(parent, child)| self.state.start.distance(newborn.at) + child.sense <= parent.sense);
+        let birth = self.zone.tick + if is_near { 0 } else { self.zone.far };
+        self.zone.conceive(id, newborn, birth, None);
+        id
+    }
+
+    /// Ends the entity's life when its turn ends.
+    pub fn despawn(&mut self) {
+        self.state.dies = true;
+    }
+
+    /// Lands the entity somewhere at the start of its turn K ticks from now. From the next tick it stays put.
+    pub fn teleport(&mut self, to: DVec3) {
+        let landing = self.zone.tick + self.zone.far;
+        if let Some(to) = self.zone.sound_position(self.kind(), to).filter(|_| self.state.body.is_some()) {
+            let teleports = &mut self.resident.entity.teleports;
+            teleports.pop_back_if(|last| last.0 == landing);
+            teleports.push_back((landing, to));
+        }
+    }
+
+    /// Whether a teleport has yet to land.
+    pub fn is_teleporting(&self) -> bool {
+        !self.resident.entity.teleports.is_empty()
+    }
+
+    /// Gives the entity no turn before `tick`, unless a message, its player or a landing wakes it.
+    pub fn sleep_until(&mut self, tick: Tick) {
+        self.resident.entity.wakes = tick.max(self.zone.tick + 1);
+    }
+
+    /// Notes that slow work has begun. The cell is not drained until it has finished.
+    pub fn start_job(&mut self) -> Job {
+        self.zone.jobs_running += 1;
+        Job { id: self.next_id(), owner: self.id() }
+    }
+
+    /// Records what the game's code cost in this turn.
+    pub fn charge(&mut self, think_us: f32) {
+        load::charge(&mut self.resident.entity.travels, think_us);
+    }
+
+    /// The player who drives the entity.
+    pub fn player(&self) -> Option<SessionId> {
+        self.resident.entity.seat.as_ref().map(|seat| seat.session)
+    }
+
+    /// The player's latest input, and whether it is new in this tick.
+    pub fn input(&self) -> (&[u8], bool) {
+        (self.resident.entity.seat.as_ref().map_or(&[], |seat| &seat.input), self.state.has_fresh_input)
+    }
+
+    /// The player's messages that have arrived, in order.
+    pub fn take_player_messages(&mut self) -> Vec<PlayerMessage> {
+        self.resident.entity.seat.as_mut().map(|seat| std::mem::take(&mut seat.messages)).unwrap_or_default()
+    }
+
+    /// Whether the player has just gone. If so, the entity has no player from now on.
+    pub fn take_departure(&mut self) -> bool {
+        let left = self.resident.entity.seat.as_ref().is_some_and(|seat| seat.left && seat.inputs.is_empty());
+        if left {
+            self.zone.unseat(&mut self.resident.entity);
+        }
+        left
+    }
+
+    /// Sends the player a message or a reply, or throws them out.
+    pub fn notify(&mut self, notice: Notice) {
+        if let Some(seat) = &mut self.resident.entity.seat {
+            self.zone.notify(seat, notice);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Messages between entities: from the sender's turn to the target's inbox.
+
+use bytes::Bytes;
+use cellmesh_wire::batch::{Parcel, Whereabouts};
+use cellmesh_wire::control::Roster;
+use cellmesh_wire::entity::{Letter, Stamp};
+use cellmesh_wire::{CellId, EntityId, Tag, Tick};
+
+use super::Zone;
+use crate::journal::{Event, LetterName};
+use crate::mailbox::{self, Arrival};
+use crate::post::Route;
+use crate::turn::Job;
+
+/// How long after it was due a home keeps a message for an id of which it has never heard.
+const UNKNOWN_TARGET_S: f64 = 5.0;
+/// The most such messages that it keeps.
+const MAX_PARKED: usize = 1 << 16;
+
+impl Zone {
+    pub fn post_letter(&mut self, letter: Letter) {
+        let name = LetterName { from: letter.from, to: letter.to, stamp: letter.stamp };
+        self.journal.note(self.tick, || Event::Sent(name, letter.due));
+        self.counters.messages_sent += 1;
+        self.letters.push((letter, true));
+    }
+
+    pub fn finish_job(&mut self, job: Job, result: Option<(Tag, Bytes)>) {
+        self.jobs_running -= 1;
+        if let Some((tag, record)) = result {
+            let (stamp, due) = (Stamp { tick: self.tick, index: 0 }, self.tick + self.far);
+            self.post_letter(Letter { from: job.id, to: job.owner, stamp, after: None, due, tag, record });
+        }
+    }
+
+    pub(super) fn tell_homes(&mut self, id: EntityId, whereabouts: Whereabouts) {
+        for home in self.post.homes.all(id.0) {
+            self.outbox.batch(home).whereabouts.push(whereabouts);
+        }
+    }
+
+    /// Registers this cell's entities at the homes that a new roster gives them.
+    pub(super) fn rehome(&mut self, roster: &Roster) {
+        let before = self.post.follow_roster(roster);
+        if before == self.post.homes {
+            return;
+        }
+        for resident in self.population.iter() {
+            let (id, epoch) = (resident.entity.id, resident.entity.epoch);
+            for home in self.post.homes.gained(&before, id.0) {
+                self.outbox.batch(home).whereabouts.push(Whereabouts::Owned(id, epoch));
+            }
+        }
+    }
+
+    /// Takes a message from another cell, at the start of a tick.
+    pub(super) fn receive_letter(&mut self, letter: Letter) {
+        if let Some(letter) = self.deliver(letter, self.tick) {
+            self.letters.push((letter, false));
+        }
+    }
+
+    /// Files a message, or gives it back if its target is not here. It can be handled from tick `earliest`.
+    fn deliver(&mut self, letter: Letter, earliest: Tick) -> Option<Letter> {
+        let (to, due, forgotten) = (letter.to, letter.due, self.forgotten_before());
+        let Some(target) = self.population.get_mut(to) else { return Some(letter) };
+        let is_late = due < earliest && target.entity.unborn_until.is_none_or(|birth| birth + 1 < earliest);
+        match mailbox::file(&mut target.entity, letter, forgotten) {
+            Arrival::Duplicate => return None,
+            Arrival::Dropped => self.counters.messages_undelivered += 1,
+            Arrival::Filed => self.population.wake(to, due),
+        }
+        if is_late {
+            self.mark_stale("a message arrived after it was due");
+        }
+        None
+    }
+
+    /// The cell that will own a sensed entity in the next tick.
+    fn next_owner_of_ghost(&self, id: EntityId) -> Option<CellId> {
+        let ghost = self.scene.find(id)?;
+        let moved = ghost.data.moving.filter(|moving| moving.tick <= self.tick + 1);
+        Some(moved.map_or(ghost.owner, |moving| moving.to)).filter(|&cell| cell != self.me && !self.has_gone(cell))
+    }
+
+    pub(super) fn route_letters(&mut self) {
+        self.post.expire(self.tick);
+        let give_up_before = self.tick - self.schema.rules.ticks_in(UNKNOWN_TARGET_S);
+        for (letter, is_ours) in std::mem::take(&mut self.letters) {
+            let Some(letter) = self.deliver(letter, self.tick + 1) else { continue };
+            // Only the first hop trusts a ghost: two cells with old ones could pass a message to and fro.
+            let seen = self.next_owner_of_ghost(letter.to).filter(|_| is_ours);
+            let is_alive = letter.stamp.tick >= self.forgotten_before();
+            match seen.map_or_else(|| self.post.route(letter.to), Route::To) {
+                Route::To(cell) if is_alive => self.outbox.batch(cell).parcels.push(Parcel::Letter(letter)),
+                Route::Unknown if letter.due >= give_up_before && self.letters.len() < MAX_PARKED => {
+                    self.letters.push((letter, false));
+                }
+                _ => {
+                    self.counters.messages_undelivered += 1;
+                    if self.post.route(letter.to) != Route::Dead && !is_alive {
+                        self.mark_stale("a message was under way for too long");
+                    }
+                }
+            }
+        }
+    }
+}

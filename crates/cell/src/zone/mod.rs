@@ -1,0 +1,250 @@
+//! A cell's share of the zone, and the order of things in a tick.
+//!
+//! | file | its part of the tick |
+//! |---|---|
+//! | `lives` | births and deaths |
+//! | `letters` | routing and filing messages |
+//! | `handover` | announcing, sending and adopting entities |
+//! | `players` | joins, inputs, notices |
+//! | `publish` | subscriptions, ghosts, the gateways' feeds |
+//! | `report` | load, counters and dumps for the master |
+
+mod handover;
+mod letters;
+mod lives;
+mod players;
+mod publish;
+mod report;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use cellmesh_wire::batch::{Batch, Parcel};
+use cellmesh_wire::chunk::{Chunk, Grid};
+use cellmesh_wire::control::{Counters, Roster, World};
+use cellmesh_wire::entity::Letter;
+use cellmesh_wire::feed::Errands;
+use cellmesh_wire::member::Member;
+use cellmesh_wire::mirror::Mirror;
+use cellmesh_wire::schema::{Body, KindIndex, Schema};
+use cellmesh_wire::{CellId, EntityId, GatewayId, Tick};
+
+pub use self::lives::Newborn;
+pub use self::players::{Admission, Join};
+use crate::directory::{Directory, RENEW_S, RosterDirectory};
+use crate::interest::Interest;
+use crate::journal::Journal;
+use crate::mailbox::MEMORY_S;
+use crate::outbox::Outbox;
+use crate::pace::Start;
+use crate::placement::Placement;
+use crate::population::Population;
+use crate::post::Post;
+use crate::publisher::Publisher;
+use crate::senses::Ghost;
+use crate::worldwide::Bulletin;
+
+#[derive(Debug)]
+pub(crate) struct Zone {
+    pub me: CellId,
+    pub schema: Schema,
+    pub seed: u64,
+    /// K.
+    pub far: i64,
+    pub grid: Grid,
+    pub tick: Tick,
+    pub counters: Counters,
+    pub journal: Journal,
+    /// Why this tick is stale. Reads set it, and they share the zone.
+    stale: std::cell::Cell<Option<&'static str>>,
+
+    roster_version: u64,
+    cells: BTreeSet<CellId>,
+    gateways: BTreeSet<GatewayId>,
+    /// The highest numbers that a roster has listed. A higher one is a node of which we have yet to hear.
+    newest: (CellId, GatewayId),
+    outbox: Outbox,
+
+    pub population: Population,
+    /// During the founder's first tick, how many entities it has planted.
+    pub founding: Option<u32>,
+    pub joins: VecDeque<Join>,
+    pub jobs_running: u32,
+
+    /// The world at the end of the last tick, as far as this cell subscribes to it.
+    pub scene: Mirror<Ghost>,
+    pub bulletin: Bulletin,
+    pub interest: Interest,
+    directory: Box<dyn Directory>,
+    ghosts: Publisher<CellId>,
+    feeds: Publisher<GatewayId>,
+    view_grid: Grid,
+    /// Entities to publish to cells at the end of this tick, and to gateways at the next update.
+    changed: Vec<EntityId>,
+    unshown: Vec<EntityId>,
+
+    post: Post,
+    /// Messages to route at the end of this tick, and whether they were sent from here.
+    letters: Vec<(Letter, bool)>,
+
+    placement: Placement,
+    /// Entities whose placement is judged in this tick, and those that are when there is time.
+    to_judge: Vec<EntityId>,
+    sweep: Vec<EntityId>,
+    sweep_again: bool,
+    leaving: BTreeSet<EntityId>,
+    /// Announced entities: until when they are expected, and the chunks held for them.
+    expected: BTreeMap<EntityId, (Tick, Vec<Chunk>)>,
+
+    /// Entities that have had a turn since the last report.
+    active: Vec<EntityId>,
+    pub dump_at: Option<Tick>,
+    last_busy: Tick,
+}
+
+impl Zone {
+    pub fn new(me: CellId, schema: Schema, world: &World, tick: Tick, keeps_journal: bool) -> Self {
+        let (rules, grid) = (schema.rules, schema.sense_grid());
+        let linger_ticks = rules.ticks_in(1.0).max(2 * rules.far() + 2);
+        Self {
+            me,
+            seed: world.seed,
+            far: rules.far(),
+            grid,
+            tick,
+            counters: Counters::default(),
+            journal: Journal::new(keeps_journal),
+            stale: None.into(),
+            roster_version: 0,
+            cells: BTreeSet::new(),
+            gateways: BTreeSet::new(),
+            newest: Default::default(),
+            outbox: Outbox::default(),
+            population: Population::new(tick),
+            founding: (world.founder == me).then_some(0),
+            joins: VecDeque::new(),
+            jobs_running: 0,
+            scene: Mirror::new(linger_ticks),
+            bulletin: Bulletin::default(),
+            interest: Interest::new(grid, linger_ticks),
+            directory: Box::new(RosterDirectory::new(me, rules.ticks_in(RENEW_S))),
+            ghosts: Publisher::default(),
+            feeds: Publisher::default(),
+            view_grid: schema.view_grid(),
+            changed: Vec::new(),
+            unshown: Vec::new(),
+            post: Post::new(me),
+            letters: Vec::new(),
+            placement: Placement::new(me, rules),
+            to_judge: Vec::new(),
+            sweep: Vec::new(),
+            sweep_again: false,
+            leaving: BTreeSet::new(),
+            expected: BTreeMap::new(),
+            active: Vec::new(),
+            dump_at: None,
+            last_busy: tick,
+            schema,
+        }
+    }
+
+    pub fn body(&self, kind: KindIndex) -> Option<Body> {
+        self.schema.kind(kind)?.body
+    }
+
+    pub fn forgotten_before(&self) -> Tick {
+        self.tick - self.schema.rules.ticks_in(MEMORY_S).max(4 * self.far)
+    }
+
+    pub fn mark_stale(&self, cause: &'static str) {
+        self.stale.set(self.stale.get().or(Some(cause)));
+    }
+
+    fn has_gone(&self, cell: CellId) -> bool {
+        cell <= self.newest.0 && !self.cells.contains(&cell)
+    }
+
+    pub fn open_tick(&mut self, start: &Start) {
+        self.tick = start.tick;
+        self.counters.skipped_ticks += start.skipped;
+        if start.skipped > 0 {
+            self.mark_stale("ticks were skipped");
+        } else if start.overdue {
+            self.mark_stale("a neighbour's batch was overdue");
+        }
+    }
+
+    pub fn follow_roster(&mut self, roster: &Roster) {
+        self.roster_version = roster.version;
+        let before = std::mem::replace(&mut self.cells, roster.cells.iter().map(|cell| cell.0).collect());
+        self.gateways = roster.gateways.iter().map(|gateway| gateway.0).collect();
+        self.newest.0 = self.cells.iter().copied().fold(self.newest.0, CellId::max);
+        self.newest.1 = self.gateways.iter().copied().fold(self.newest.1, GatewayId::max);
+        self.directory.follow_roster(roster);
+        self.rehome(roster);
+        for &cell in before.difference(&self.cells.clone()) {
+            self.scene.forget_cell(cell, self.tick);
+            self.ghosts.unsubscribe_everywhere(|peer| peer == cell);
+            self.post.forget_cell(cell);
+            self.cancel_handovers_to(cell);
+            // The cell may have taken an entity and handed it on, so only the messages are sent again.
+            for parcel in self.outbox.reclaim(cell) {
+                if let Parcel::Letter(letter) = parcel {
+                    self.letters.push((letter, false));
+                }
+            }
+        }
+        if !self.cells.is_subset(&before) {
+            self.changed.extend(self.population.select(|entity| self.body(entity.kind).is_none()));
+        }
+        self.drop_lost_gateways();
+    }
+
+    /// Takes in all that has arrived for this tick, and lines up the turns.
+    pub fn receive(&mut self, batches: Vec<(CellId, Batch)>, errands: Vec<(GatewayId, Errands)>) {
+        let mut letters = Vec::new();
+        for (from, batch) in batches {
+            self.receive_news(from, &batch);
+            for note in batch.directory {
+                self.directory.handle_note(self.tick, from, note);
+            }
+            let keep_until = self.tick + self.schema.rules.ticks_in(MEMORY_S);
+            batch.whereabouts.into_iter().for_each(|whereabouts| self.post.record(from, whereabouts, keep_until));
+            batch.announcements.into_iter().for_each(|announcement| self.expect(announcement));
+            self.outbox.acknowledge(from, batch.acknowledged);
+            if !batch.parcels.is_empty() && from != self.me {
+                self.outbox.batch(from).acknowledged += batch.parcels.len() as u32;
+                self.last_busy = self.tick;
+            }
+            for parcel in batch.parcels {
+                match parcel {
+                    Parcel::Handover(handover) => self.adopt(*handover, batch.tick),
+                    Parcel::Letter(letter) => letters.push(letter),
+                }
+            }
+        }
+        // After every handover, so that what was sent ahead of an entity finds it here.
+        letters.into_iter().for_each(|letter| self.receive_letter(letter));
+        errands.into_iter().for_each(|(from, errands)| self.receive_errands(from, errands));
+        self.settle_scene();
+        self.population.line_up(self.tick);
+    }
+
+    /// Sends what the tick has made. Returns the cell's batch to itself.
+    pub fn close_tick(&mut self, member: &mut Member) -> Option<Batch> {
+        self.give_birth();
+        self.report_founding(member);
+        self.plan_handovers();
+        self.publish();
+        // An entity that leaves now was still this cell's in this tick: it is reported, then sent.
+        self.report_dump(member);
+        self.report_load(member);
+        let census = self.journal.is_kept().then(|| self.rows());
+        self.send_handovers();
+        self.route_letters();
+        for (home, note) in self.directory.poll_notes(self.tick) {
+            self.outbox.batch(home).directory.push(note);
+        }
+        self.conclude(census);
+        self.outbox.send(self.me, self.tick, member)
+    }
+}

@@ -1,0 +1,140 @@
+//! Players, as a cell knows them: joins and deeds in from the gateways, reports and notices out.
+
+use cellmesh_wire::entity::{Entity, Seat};
+use cellmesh_wire::feed::{Deed, Errands, Notice, SeatReport};
+use cellmesh_wire::play::INPUT_WINDOW;
+use cellmesh_wire::schema::Audiences;
+use cellmesh_wire::{EntityId, GatewayId, SessionId, Tick, hash, record};
+use glam::DVec3;
+
+use super::{Newborn, Zone};
+use crate::journal::Event;
+use crate::population::Resident;
+
+/// A player who asks to come in.
+#[derive(Clone, Debug)]
+pub struct Join {
+    /// The visit.
+    pub session: SessionId,
+    /// The name that the client gave.
+    pub name: String,
+    /// What the join hook's random numbers derive from.
+    pub random_seed: u64,
+    gateway: GatewayId,
+}
+
+/// The game's answer to a join.
+#[derive(Clone, Debug)]
+pub enum Admission {
+    /// The player drives this entity, which is born K ticks later.
+    Play(Newborn),
+    /// The player looks on from here.
+    Spectate(DVec3),
+    /// The player is turned away, for this reason.
+    Refuse(String),
+}
+
+impl Zone {
+    pub(super) fn receive_errands(&mut self, gateway: GatewayId, errands: Errands) {
+        if self.has_lost(gateway) {
+            return;
+        }
+        for (chunk, since) in errands.subscriptions {
+            match since {
+                Some(since) => self.feeds.subscribe(chunk, gateway, since),
+                None => self.feeds.unsubscribe(chunk, |peer| peer == gateway),
+            }
+        }
+        for (session, name) in errands.joins {
+            let random_seed = hash::of_words(&[!self.seed, session.0, self.tick.0 as u64]);
+            self.joins.push_back(Join { session, name, random_seed, gateway });
+        }
+        errands.deeds.into_iter().for_each(|(id, number, deed)| self.receive_deed(gateway, id, number, deed));
+    }
+
+    /// Whatever is not the very next deed, for an entity that is here, the gateway has sent or will send again.
+    fn receive_deed(&mut self, gateway: GatewayId, id: EntityId, number: u64, deed: Deed) {
+        let seat = self.population.get_mut(id).and_then(|resident| resident.entity.seat.as_mut());
+        let Some(seat) = seat.filter(|seat| seat.gateway == gateway && seat.deeds_received == number) else { return };
+        match deed {
+            Deed::Input(_) if seat.inputs.len() >= INPUT_WINDOW as usize => return,
+            Deed::Input(input) => seat.inputs.push_back(input),
+            Deed::Message(message) => seat.messages.push(message),
+            Deed::Leave => seat.left = true,
+        }
+        seat.deeds_received = number.saturating_add(1);
+        self.population.wake(id, self.tick);
+    }
+
+    pub fn admit(&mut self, join: &Join, admission: Admission) {
+        let mut seat = Seat { session: join.session, gateway: join.gateway, ..Seat::default() };
+        match admission {
+            Admission::Spectate(at) => self.notify(&mut seat, Notice::Spectate(at)),
+            Admission::Refuse(reason) => self.notify(&mut seat, Notice::Refused(reason)),
+            Admission::Play(newborn) => {
+                let id = hash::derive_id(self.seed, join.session.0, self.tick, 0);
+                self.conceive(id, newborn, (self.tick + self.far).max(Tick(0)), Some(Box::new(seat)));
+            }
+        }
+    }
+
+    /// Puts a player's next input in force, if there is one.
+    pub fn apply_input(&mut self, seat: &mut Seat) -> bool {
+        let Some(input) = seat.inputs.pop_front() else { return false };
+        self.journal.note(self.tick, || Event::Input(seat.session, seat.inputs_applied, input.clone()));
+        (seat.input, seat.inputs_applied) = (input, seat.inputs_applied.wrapping_add(1));
+        self.counters.inputs_applied += 1;
+        true
+    }
+
+    pub fn notify(&mut self, seat: &mut Seat, notice: Notice) {
+        self.outbox.feed(seat.gateway).notices.push((seat.session, seat.notices_sent, notice));
+        seat.notices_sent = seat.notices_sent.saturating_add(1);
+    }
+
+    pub fn unseat(&mut self, entity: &mut Entity) {
+        if let Some(mut seat) = entity.seat.take() {
+            self.notify(&mut seat, Notice::Spectate(entity.at));
+        }
+    }
+
+    pub(super) fn report_seat(&mut self, resident: &Resident) {
+        if let Some((gateway, report)) = seat_report(resident) {
+            self.outbox.feed(gateway).seats.push(report);
+        }
+    }
+
+    pub(super) fn has_lost(&self, gateway: GatewayId) -> bool {
+        gateway <= self.newest.1 && !self.gateways.contains(&gateway)
+    }
+
+    /// The players of a gateway that has gone have left.
+    pub(super) fn drop_lost_gateways(&mut self) {
+        let lost: Vec<_> = self.feeds.peers().filter(|&gateway| self.has_lost(gateway)).collect();
+        self.feeds.unsubscribe_everywhere(|gateway| lost.contains(&gateway));
+        for id in self.population.select(|entity| entity.seat.as_ref().is_some_and(|seat| self.has_lost(seat.gateway))) {
+            if let Some(seat) = self.population.get_mut(id).and_then(|resident| resident.entity.seat.as_mut()) {
+                seat.left = true;
+            }
+            self.population.wake(id, self.tick);
+        }
+    }
+}
+
+pub(super) fn seat_report(resident: &Resident) -> Option<(GatewayId, SeatReport)> {
+    let (entity, seat) = (&resident.entity, resident.entity.seat.as_ref()?);
+    let mut own_record = Vec::new();
+    record::filter(&entity.record, Audiences::OWNER, &mut own_record);
+    let report = SeatReport {
+        session: seat.session,
+        entity: entity.id,
+        epoch: entity.epoch,
+        next_owner: resident.moving.map(|moving| moving.to),
+        at: entity.at,
+        deeds_received: seat.deeds_received,
+        inputs_applied: seat.inputs_applied,
+        inputs_waiting: seat.inputs.len() as u8,
+        own_record: own_record.into(),
+    };
+    Some((seat.gateway, report))
+}

@@ -1,0 +1,112 @@
+//! What a cell tells the master: its load, its counters and, on request, its entities.
+
+use cellmesh_wire::batch::Parcel;
+use cellmesh_wire::control::{CellReport, REPORT_PERIOD_S, Row, ToMaster};
+use cellmesh_wire::entity::Entity;
+use cellmesh_wire::map::LoadPoint;
+use cellmesh_wire::member::Member;
+use cellmesh_wire::node::Peer;
+use cellmesh_wire::{CellId, Tick};
+
+use super::Zone;
+use crate::journal::Event;
+use crate::load::{self, MAX_POINTS, OVERHEAD_US};
+
+/// The most points from which the first masts are laid out.
+const MAX_FIRST_POINTS: usize = 4096;
+/// A dump goes in parts of about this size.
+const DUMP_PART_BYTES: usize = 1 << 20;
+
+fn row(cell: CellId, entity: &Entity) -> Option<Row> {
+    let Entity { id, epoch, kind, at, .. } = *entity;
+    entity.unborn_until.is_none().then(|| Row { id, epoch, cell, kind, at, record: entity.record.clone() })
+}
+
+impl Zone {
+    pub fn report(&self) -> CellReport {
+        CellReport {
+            tick: self.tick,
+            roster_version: self.roster_version,
+            entities: self.population.living() as u64,
+            ghosts: self.scene.count().saturating_sub(self.population.living()) as u64,
+            empty: self.is_empty(),
+            load: Vec::new(),
+            counters: self.counters,
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.population.is_empty() && self.expected.is_empty() && self.jobs_running == 0
+    }
+
+    /// Whether the cell has held and carried nothing for long enough that nothing more is on its way.
+    pub fn is_idle(&self) -> bool {
+        self.tick - self.last_busy > 2 * self.far
+    }
+
+    pub(super) fn rows(&self) -> Vec<Row> {
+        self.population.iter().filter_map(|resident| row(self.me, &resident.entity)).collect()
+    }
+
+    pub(super) fn report_founding(&mut self, member: &mut Member) {
+        if self.founding.take().is_some() {
+            let first = self.population.iter().map(|resident| &resident.entity);
+            let first = first.filter(|each| each.unborn_until == Some(Tick(0)) && each.seat.is_none());
+            let points = first.map(|entity| (entity.id, LoadPoint { at: entity.at, load: OVERHEAD_US })).collect();
+            member.send(Peer::Master, &ToMaster::FirstEntities(load::sample(points, MAX_FIRST_POINTS)));
+        }
+    }
+
+    pub(super) fn report_load(&mut self, member: &mut Member) {
+        let period = self.schema.rules.ticks_in(REPORT_PERIOD_S);
+        if !self.tick.is_every(period) {
+            return;
+        }
+        let mut points = Vec::with_capacity(self.active.len());
+        for id in self.active.drain(..) {
+            let Some(resident) = self.population.get_mut(id).filter(|resident| resident.turns > 0) else { continue };
+            let (turns, entity) = (std::mem::take(&mut resident.turns), &resident.entity);
+            // One that came during the period has had fewer turns here than it will in the next.
+            let duty = if entity.wakes <= self.tick + 1 { 1.0 } else { (turns as f32 / period as f32).min(1.0) };
+            if self.schema.kind(entity.kind).is_some_and(|kind| kind.body.is_some()) {
+                let at = entity.anchors().last().unwrap_or(entity.at);
+                points.push((id, LoadPoint { at, load: (OVERHEAD_US + entity.travels.cost_us) * duty }));
+            }
+        }
+        let report = CellReport { load: load::sample(points, MAX_POINTS), ..self.report() };
+        member.send(Peer::Master, &ToMaster::Cell(report));
+    }
+
+    /// Entities that have left and may not have arrived are included. The master keeps the highest epoch of each.
+    pub(super) fn report_dump(&mut self, member: &mut Member) {
+        let Some(tick) = self.dump_at.take_if(|tick| *tick <= self.tick) else { return };
+        let in_flight = self.outbox.in_flight().filter_map(|(to, parcel)| match parcel {
+            Parcel::Handover(handover) => row(to, &handover.entity),
+            Parcel::Letter(_) => None,
+        });
+        let (mut part, mut bytes) = (Vec::new(), 0);
+        for row in self.rows().into_iter().chain(in_flight) {
+            bytes += size_of::<Row>() + row.record.len();
+            part.push(row);
+            if bytes >= DUMP_PART_BYTES {
+                member.send(Peer::Master, &ToMaster::Dump(tick, std::mem::take(&mut part), false));
+                bytes = 0;
+            }
+        }
+        member.send(Peer::Master, &ToMaster::Dump(tick, part, true));
+    }
+
+    pub(super) fn conclude(&mut self, census: Option<Vec<Row>>) {
+        if !self.is_empty() || !self.letters.is_empty() || self.outbox.in_flight().next().is_some() {
+            self.last_busy = self.tick;
+        }
+        let stale = self.stale.take();
+        if let Some(cause) = stale {
+            self.counters.stale_ticks += 1;
+            tracing::debug!("tick {} is stale on cell {}: {cause}", self.tick, self.me);
+        }
+        if let Some(rows) = census {
+            self.journal.note(self.tick, || Event::Census(rows, stale));
+        }
+    }
+}
