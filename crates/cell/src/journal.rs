@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use cellmesh_wire::control::Row;
 use cellmesh_wire::entity::Stamp;
-use cellmesh_wire::{EntityId, SessionId, Tick};
+use cellmesh_wire::{EntityId, Tick};
 use glam::DVec3;
 
 /// Something that happened in a cell.
@@ -24,7 +24,7 @@ pub enum Event {
     /// A message was handled.
     Handled(LetterName),
     /// A player's input had its tick, after so many others.
-    Input(SessionId, u32, Bytes),
+    Input(EntityId, u32, Bytes),
     /// The tick has ended, with these entities in the cell, and was stale for this cause, if any.
     Census(Vec<Row>, Option<&'static str>),
 }

@@ -57,7 +57,7 @@ impl TurnState {
             body,
             start: entity.at,
             is_teleporting: !entity.teleports.is_empty(),
-            has_fresh_input: entity.seat.as_mut().is_some_and(|seat| zone.apply_input(seat)),
+            has_fresh_input: entity.seat.as_mut().is_some_and(|seat| zone.apply_input(entity.id, seat)),
             dies: false,
             deeds: 0,
             held: Vec::new(),
@@ -169,8 +169,14 @@ impl<'a> Turn<'a> {
     }
 
     fn next_id(&mut self) -> EntityId {
-        let index = self.next_deed();
-        hash::derive_id(self.zone.seed, self.id().0, self.zone.tick, index)
+        let id = self.foresee_id(0);
+        self.next_deed();
+        id
+    }
+
+    /// The id that a spawn will get if so many messages, spawns and jobs are started before it.
+    pub fn foresee_id(&self, deeds_before: u32) -> EntityId {
+        hash::derive_id(self.zone.seed, self.id().0, self.zone.tick, self.state.deeds.saturating_add(deeds_before))
     }
 
     /// Sends a message: due in the next tick if the target is sensed or is the sender, otherwise in K ticks.

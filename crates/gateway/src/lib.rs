@@ -1,1 +1,11 @@
-//! Internal to cellmesh: the gateway's state machine.
+//! Internal to cellmesh: the gateway's state machine. It holds the clients' sessions, routes their deeds to the
+//! cells, and streams each its own view. It has no game code, and knows nothing of QUIC.
+
+mod deeds;
+mod feeds;
+mod gateway;
+mod session;
+mod stream;
+mod zone;
+
+pub use gateway::{ClientLink, Clients, Gateway, MAX_CLIENTS};

@@ -8,8 +8,8 @@ use crate::news::{Item, News, Put};
 use crate::schema::KindIndex;
 use crate::{CellId, DecodeError, EntityId, Epoch, Tick};
 
-/// A copy's place in a mirror. It stays the same through moves and handovers, and is used again afterwards.
-pub type Slot = u32;
+/// A copy's place in a mirror.
+type Slot = u32;
 
 /// A copy of an entity.
 #[derive(Debug)]
@@ -39,7 +39,7 @@ struct Subscription {
     slots: Vec<Slot>,
 }
 
-/// Copies of entities, by id, slot and chunk.
+/// Copies of entities, by id and by chunk.
 #[derive(Debug)]
 pub struct Mirror<T> {
     images: Vec<Option<Image<T>>>,
@@ -89,7 +89,7 @@ impl<T: Default> Mirror<T> {
         from: CellId,
         news: &News,
         now: Tick,
-        mut fill: impl FnMut(Slot, &mut T, &Put<'_>),
+        mut fill: impl FnMut(&mut T, &Put<'_>),
     ) -> Result<(), DecodeError> {
         let Some(subscription) = self.chunks.get_mut(&news.chunk) else { return Ok(()) };
         let heard = subscription.heard.contains(&from);
@@ -106,8 +106,8 @@ impl<T: Default> Mirror<T> {
         for item in Item::read_all(&news.items) {
             let (id, epoch, at) = match item? {
                 Item::Put(put) => {
-                    if let Some((slot, image)) = self.put(from, news.chunk, &put) {
-                        fill(slot, &mut image.data, &put);
+                    if let Some(image) = self.put(from, news.chunk, &put) {
+                        fill(&mut image.data, &put);
                     }
                     continue;
                 }
@@ -128,7 +128,7 @@ impl<T: Default> Mirror<T> {
         }
     }
 
-    fn put(&mut self, from: CellId, chunk: Chunk, put: &Put<'_>) -> Option<(Slot, &mut Image<T>)> {
+    fn put(&mut self, from: CellId, chunk: Chunk, put: &Put<'_>) -> Option<&mut Image<T>> {
         let Put { id, epoch, kind, at, .. } = *put;
         let (slot, listed) = match self.slots.get(&id).copied() {
             Some(slot) => {
@@ -166,7 +166,7 @@ impl<T: Default> Mirror<T> {
             (image.chunk, image.place) = (chunk, slots.len());
             slots.push(slot);
         }
-        Some((slot, image))
+        Some(image)
     }
 
     /// Removes what the news applied so far has removed.
@@ -208,9 +208,8 @@ impl<T: Default> Mirror<T> {
         }
     }
 
-    /// The copy in a slot.
     #[inline]
-    pub fn get(&self, slot: Slot) -> Option<&Image<T>> {
+    fn get(&self, slot: Slot) -> Option<&Image<T>> {
         self.images.get(slot as usize)?.as_ref()
     }
 

@@ -1,1 +1,3 @@
 //! A sample game for cellmesh: recorded movement played back.
+
+pub mod trace;

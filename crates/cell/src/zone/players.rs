@@ -79,9 +79,9 @@ impl Zone {
     }
 
     /// Puts a player's next input in force, if there is one.
-    pub fn apply_input(&mut self, seat: &mut Seat) -> bool {
+    pub fn apply_input(&mut self, id: EntityId, seat: &mut Seat) -> bool {
         let Some(input) = seat.inputs.pop_front() else { return false };
-        self.journal.note(self.tick, || Event::Input(seat.session, seat.inputs_applied, input.clone()));
+        self.journal.note(self.tick, || Event::Input(id, seat.inputs_applied, input.clone()));
         (seat.input, seat.inputs_applied) = (input, seat.inputs_applied.wrapping_add(1));
         self.counters.inputs_applied += 1;
         true

@@ -21,7 +21,7 @@ impl Zone {
     pub(super) fn receive_news(&mut self, from: CellId, batch: &Batch) {
         let digests = self.journal.is_kept();
         for each in &batch.news {
-            let applied = self.scene.apply(from, each, self.tick, |_, ghost, put| {
+            let applied = self.scene.apply(from, each, self.tick, |ghost, put| {
                 put.record.clone_into(&mut ghost.record);
                 ghost.moving = put.moving;
                 ghost.digest = if digests { news::digest(put.id, put.kind, put.at, put.record) } else { 0 };

@@ -1,0 +1,65 @@
+//! One player's deeds on their way to the entity, through any number of handovers.
+
+use std::collections::VecDeque;
+
+use cellmesh_wire::feed::{Deed, SeatReport};
+use cellmesh_wire::{CellId, EntityId, Epoch};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Route {
+    entity: EntityId,
+    epoch: Epoch,
+    owner: CellId,
+    next_owner: Option<CellId>,
+}
+
+/// Deeds are kept until the owner reports them, and all sent again whenever the route changes. The entity takes
+/// each number once, so nothing is lost or doubled.
+#[derive(Debug, Default)]
+pub(crate) struct Deeds {
+    unconfirmed: VecDeque<Deed>,
+    confirmed: u64,
+    /// How many of the unconfirmed have gone by the present route.
+    sent: usize,
+    route: Option<Route>,
+}
+
+impl Deeds {
+    pub fn push(&mut self, deed: Deed) {
+        self.unconfirmed.push_back(deed);
+    }
+
+    pub fn backlog(&self) -> usize {
+        self.unconfirmed.len()
+    }
+
+    /// Returns false for a report from a former owner.
+    pub fn handle_report(&mut self, from: CellId, report: &SeatReport) -> bool {
+        if self.route.is_some_and(|route| route.epoch > report.epoch) {
+            return false;
+        }
+        let arrived = report.deeds_received.saturating_sub(self.confirmed).min(self.unconfirmed.len() as u64);
+        self.unconfirmed.drain(..arrived as usize);
+        self.confirmed += arrived;
+        let route = Route { entity: report.entity, epoch: report.epoch, owner: from, next_owner: report.next_owner };
+        let is_same = self.route.replace(route) == Some(route);
+        self.sent = if is_same { self.sent.saturating_sub(arrived as usize) } else { 0 };
+        true
+    }
+
+    /// Whether there is an entity, and no cell that could have it still lives.
+    pub fn is_stranded(&self, lives: impl Fn(CellId) -> bool) -> bool {
+        self.route.is_some_and(|route| !lives(route.owner) && !route.next_owner.is_some_and(lives))
+    }
+
+    /// Sends what is new, to the owner and to the cell that is about to be.
+    pub fn send(&mut self, mut to_cell: impl FnMut(CellId, (EntityId, u64, Deed))) {
+        let Some(route) = self.route else { return };
+        for (index, deed) in self.unconfirmed.iter().enumerate().skip(self.sent) {
+            for cell in [route.owner].into_iter().chain(route.next_owner) {
+                to_cell(cell, (route.entity, self.confirmed + index as u64, deed.clone()));
+            }
+        }
+        self.sent = self.unconfirmed.len();
+    }
+}

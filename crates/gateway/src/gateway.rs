@@ -1,0 +1,177 @@
+//! The gateway as its driver sees it.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use cellmesh_wire::control::{Door, GatewayReport, REPORT_PERIOD_S, Role, ToMaster};
+use cellmesh_wire::member::{Member, Word};
+use cellmesh_wire::node::{Action, Node, Peer};
+use cellmesh_wire::{Time, decode};
+
+use crate::zone::Zone;
+
+/// The most clients that one gateway holds.
+pub const MAX_CLIENTS: usize = 16_384;
+
+/// A client's connection, as the driver numbers them. A number is never used twice.
+pub type ClientLink = u64;
+
+/// The connections to the clients. The gateway writes to one only while it serves it, once in each update
+/// period, so that a transport can put all of it in one packet.
+pub trait Clients {
+    /// Queues a reliable, ordered message.
+    fn send_message(&mut self, link: ClientLink, message: &[u8]);
+    /// Queues a datagram.
+    fn send_datagram(&mut self, link: ClientLink, datagram: Bytes);
+    /// The longest datagram that the connection takes.
+    fn max_datagram(&mut self, link: ClientLink) -> usize;
+    /// Sends what is queued. Returns the bytes put on the wire since the last flush, all headers included.
+    fn flush(&mut self, link: ClientLink) -> usize;
+    /// Ends the connection, and tells the client why.
+    fn close(&mut self, link: ClientLink, reason: &str);
+}
+
+/// A gateway.
+#[derive(Debug)]
+pub struct Gateway {
+    member: Member,
+    /// There is none until the master has founded a world and told the time.
+    zone: Option<Zone>,
+    /// Connections to end when clients are next served.
+    closing: Vec<(ClientLink, String)>,
+    next_report: Time,
+}
+
+impl Gateway {
+    /// A gateway that asks to join.
+    pub fn new(now: Time, door: Door, mesh_address: String) -> Self {
+        let member = Member::new(now, Role::Gateway(door), mesh_address);
+        Self { member, zone: None, closing: Vec::new(), next_report: now }
+    }
+
+    /// The gateway's membership of the mesh.
+    pub fn member(&self) -> &Member {
+        &self.member
+    }
+
+    /// Its clients and counters.
+    pub fn report(&self) -> GatewayReport {
+        self.zone.as_ref().map(Zone::report).unwrap_or_default()
+    }
+
+    /// A client has connected.
+    pub fn handle_connected(&mut self, now: Time, link: ClientLink) {
+        let opened = match &mut self.zone {
+            _ if !self.member.roster().guests => Err("this world takes no guests".into()),
+            None => Err("there is no world yet".into()),
+            Some(zone) => zone.open_session(now, link),
+        };
+        self.closing.extend(opened.err().map(|reason| (link, reason)));
+    }
+
+    /// Takes a client's reliable message.
+    pub fn handle_message(&mut self, now: Time, link: ClientLink, message: &[u8]) {
+        if let Some(Err(reason)) = self.zone.as_mut().map(|zone| zone.handle_message(now, link, message)) {
+            self.disconnect(now, link, reason);
+        }
+    }
+
+    /// Takes a client's datagram.
+    pub fn handle_datagram(&mut self, now: Time, link: ClientLink, datagram: &[u8]) {
+        if let Some(Err(reason)) = self.zone.as_mut().map(|zone| zone.handle_datagram(link, datagram)) {
+            self.disconnect(now, link, reason);
+        }
+    }
+
+    /// A client has gone.
+    pub fn handle_disconnected(&mut self, now: Time, link: ClientLink) {
+        if let Some(zone) = &mut self.zone {
+            zone.close_session(now, link);
+        }
+    }
+
+    fn disconnect(&mut self, now: Time, link: ClientLink, reason: String) {
+        self.handle_disconnected(now, link);
+        self.closing.push((link, reason));
+    }
+
+    /// Ends every client's connection.
+    pub fn disconnect_all(&mut self, now: Time, reason: &str) {
+        for link in self.zone.as_ref().map(Zone::links).unwrap_or_default() {
+            self.disconnect(now, link, reason.into());
+        }
+    }
+
+    /// Serves at most `limit` of the clients whose update is due, so that the driver can read its sockets between.
+    /// Returns whether more are waiting.
+    pub fn serve(&mut self, now: Time, limit: usize, clients: &mut impl Clients) -> bool {
+        self.closing.drain(..).for_each(|(link, reason)| clients.close(link, &reason));
+        self.zone.as_mut().is_some_and(|zone| zone.serve(now, limit, clients))
+    }
+
+    /// Makes the zone match the roster. Clients keep the schema that they were told, so a grown one is taken up
+    /// only by a gateway that has none.
+    fn follow_world(&mut self, now: Time) {
+        let world = self.member.roster().world.as_ref();
+        let is_same = |zone: &Zone| world.is_some_and(|world| world.origin == zone.origin);
+        if self.zone.as_ref().is_some_and(|zone| !is_same(zone)) {
+            self.disconnect_all(now, "the world has ended");
+            self.zone = None;
+        }
+        let (roster, timetable) = (self.member.roster(), self.member.timetable());
+        let (Some(world), Some(timetable), Some(Peer::Gateway(me))) = (&roster.world, timetable, self.member.me())
+        else {
+            return;
+        };
+        let zone = self.zone.get_or_insert_with(|| {
+            let mut zone = Zone::new(me, world, timetable.tick_at(now));
+            zone.follow_roster(roster);
+            zone
+        });
+        zone.offer_schema(&world.schema);
+    }
+}
+
+impl Node for Gateway {
+    fn handle_frame(&mut self, now: Time, from: Peer, frame: &[u8]) {
+        match (from, &mut self.zone) {
+            (Peer::Master, zone) => {
+                if let (Some(Word::Roster(_)), Some(zone)) = (self.member.handle_frame(now, frame), zone) {
+                    zone.follow_roster(self.member.roster());
+                }
+                self.follow_world(now);
+            }
+            (Peer::Cell(cell), Some(zone)) => match decode(frame, "feed") {
+                Ok(feed) => zone.handle_feed(cell, feed),
+                Err(error) => tracing::warn!("ignored a frame from {from}: {error}"),
+            },
+            _ => {}
+        }
+    }
+
+    fn handle_link_lost(&mut self, _: Time, peer: Peer) {
+        if peer == Peer::Master {
+            self.member.handle_master_lost();
+        }
+    }
+
+    fn handle_timeout(&mut self, now: Time) {
+        self.member.handle_timeout(now);
+        if let (Some(zone), Some(timetable)) = (&mut self.zone, self.member.timetable()) {
+            zone.handle_timeout(now, timetable, &mut self.member);
+        }
+        if self.next_report <= now {
+            self.next_report = now + Duration::from_secs_f64(REPORT_PERIOD_S);
+            self.member.send(Peer::Master, &ToMaster::Gateway(self.report()));
+        }
+    }
+
+    fn poll_timeout(&self) -> Option<Time> {
+        let zone = self.zone.as_ref().zip(self.member.timetable()).map(|(zone, table)| zone.next_due(table));
+        zone.into_iter().chain(self.member.poll_timeout()).chain([self.next_report]).min()
+    }
+
+    fn poll_action(&mut self) -> Option<Action> {
+        self.member.poll_action()
+    }
+}

@@ -1,0 +1,68 @@
+//! The master's record of each node.
+
+use std::collections::VecDeque;
+
+use cellmesh_wire::control::{CellReport, Door, GatewayReport};
+use cellmesh_wire::node::Peer;
+use cellmesh_wire::{Tick, Time};
+use serde::{Deserialize, Serialize};
+
+/// The reports over which a cell's tick rate is measured: five seconds of them.
+const RATE_WINDOW: usize = 25;
+
+/// The stages of a cell's life, in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    /// It is becoming a home, and learning the world-wide entities.
+    Joining,
+    /// It has a mast.
+    Running,
+    /// It has lost its mast, and is handing its entities over.
+    Draining,
+    /// It is empty, and ceasing to be a home.
+    Leaving,
+    /// It has been told that it may stop.
+    Released,
+}
+
+#[derive(Debug)]
+pub(crate) struct CellEntry {
+    pub link: Peer,
+    pub address: String,
+    pub stage: Stage,
+    pub stage_since: Tick,
+    pub report: Option<CellReport>,
+    /// The tick and the count of skipped ticks in its latest reports.
+    pub skips: VecDeque<(Tick, u64)>,
+}
+
+impl CellEntry {
+    pub fn record(&mut self, report: CellReport) {
+        if self.skips.len() > RATE_WINDOW {
+            self.skips.pop_front();
+        }
+        self.skips.push_back((report.tick, report.counters.skipped_ticks));
+        self.report = Some(report);
+    }
+
+    pub fn enter(&mut self, stage: Stage, now: Tick) {
+        (self.stage, self.stage_since) = (stage, now);
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct GatewayEntry {
+    pub address: String,
+    pub door: Door,
+    pub report: GatewayReport,
+    /// Clients sent to it that its report cannot yet include.
+    pub referred: u32,
+}
+
+/// A link that has been given a name.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Caller {
+    pub name: Peer,
+    pub last_heard: Time,
+}

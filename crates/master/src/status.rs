@@ -1,0 +1,122 @@
+//! The mesh's figures, as `status` shows them.
+
+use cellmesh_wire::control::Counters;
+use cellmesh_wire::{Tick, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::master::Master;
+use crate::nodes::{CellEntry, Stage};
+
+/// The whole mesh. Counts are totals since the world was founded.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Status {
+    /// The game, once a cell has brought one.
+    pub game: Option<String>,
+    /// The tick in progress, or the last of a cell that has fallen silent.
+    pub tick: i64,
+    /// Ticks a second that the slowest cell has run in the last five seconds.
+    pub tick_rate: f64,
+    /// Clients that joined to play.
+    pub players: u64,
+    /// Clients that joined to watch.
+    pub spectators: u64,
+    /// Living entities.
+    pub entities: u64,
+    /// The sums of the counters of all cells, past and present.
+    #[serde(flatten)]
+    pub counters: Counters,
+    /// Each cell.
+    pub cells: Vec<CellStatus>,
+    /// Each gateway.
+    pub gateways: Vec<GatewayStatus>,
+}
+
+/// One cell.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CellStatus {
+    /// Its number.
+    pub id: u32,
+    /// Where it is in its life.
+    pub state: Stage,
+    /// The entities that it owns.
+    pub entities: u64,
+    /// Its copies of other cells' entities.
+    pub ghosts: u64,
+    /// Microseconds a tick that its entities cost.
+    pub load_us: f64,
+    /// Entities that it has handed over.
+    pub handovers: u64,
+    /// Its stale ticks.
+    pub stale_ticks: u64,
+    /// Where its mast stands.
+    pub mast: Option<[f64; 3]>,
+    /// Its mesh address.
+    pub address: String,
+}
+
+/// One gateway.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GatewayStatus {
+    /// Its number.
+    pub id: u32,
+    /// Its players and spectators.
+    pub clients: u64,
+    /// Bytes sent to them, headers included.
+    pub sent_bytes: u64,
+    /// Entity updates sent to them.
+    pub sent_updates: u64,
+    /// Where clients reach it.
+    pub address: String,
+}
+
+/// The share of its ticks that a cell has run lately. Those past a second's silence count as not run.
+fn share_run(cell: &CellEntry, now: Tick, ticks_per_s: i64) -> f64 {
+    let (Some(first), Some(last)) = (cell.skips.front(), cell.skips.back()) else { return 1.0 };
+    let missed = last.1.saturating_sub(first.1) as f64 + (now - last.0).saturating_sub(ticks_per_s).max(0) as f64;
+    (1.0 - missed / (now - first.0).max(1) as f64).max(0.0)
+}
+
+impl Master {
+    /// The figures as last reported.
+    pub fn status(&self, now: Time) -> Status {
+        let mut status = Status { counters: self.departed, ..Status::default() };
+        if let Some(world) = &self.world {
+            let (tick, rate) = (world.timetable().tick_at(now), world.rules().tick_rate);
+            let reported = self.cells.values().filter_map(|cell| Some(cell.report.as_ref()?.tick)).min();
+            let slowest = self.cells.values().map(|cell| share_run(cell, tick, rate.into())).fold(1.0, f64::min);
+            status.game = Some(world.info.schema.name.clone());
+            status.tick = reported.filter(|&last| tick - last > rate.into()).unwrap_or(tick).0.max(0);
+            status.tick_rate = (f64::from(rate) * slowest * 10.0).round() / 10.0;
+        }
+        for (&id, cell) in &self.cells {
+            let report = cell.report.clone().unwrap_or_default();
+            let mast = self.world.iter().flat_map(|world| world.balancer.masts()).find(|mast| mast.cell == id);
+            status.entities = status.entities.saturating_add(report.entities);
+            status.counters += report.counters;
+            status.cells.push(CellStatus {
+                id: id.0,
+                state: cell.stage,
+                entities: report.entities,
+                ghosts: report.ghosts,
+                load_us: report.load.iter().fold(0.0, |sum, point| sum + f64::from(point.load)).round(),
+                handovers: report.counters.handovers,
+                stale_ticks: report.counters.stale_ticks,
+                mast: mast.map(|mast| mast.at.to_array()),
+                address: cell.address.clone(),
+            });
+        }
+        for (&id, gateway) in &self.gateways {
+            let (players, spectators) = (u64::from(gateway.report.players), u64::from(gateway.report.spectators));
+            status.players += players;
+            status.spectators += spectators;
+            status.gateways.push(GatewayStatus {
+                id: id.0,
+                clients: players + spectators,
+                sent_bytes: gateway.report.sent_bytes,
+                sent_updates: gateway.report.sent_updates,
+                address: gateway.door.address.clone(),
+            });
+        }
+        status
+    }
+}
