@@ -15,10 +15,6 @@ pub enum Event {
     Turn(TurnRecord),
     /// An entity ceased to exist.
     Died(EntityId),
-    /// An entity left for another cell.
-    Departed(EntityId),
-    /// An entity arrived from another cell.
-    Arrived(EntityId),
     /// A message was sent, and is due at this tick.
     Sent(LetterName, Tick),
     /// A message was handled.

@@ -51,14 +51,9 @@ impl Epoch {
 }
 
 impl Tag {
-    /// The tag that a name has unless the game chooses one: its 32-bit FNV-1a hash.
+    /// The tag of a name: its 32-bit FNV-1a hash.
     pub const fn of(name: &str) -> Self {
-        Self(0x811c_9dc5).extended(name)
-    }
-
-    /// The tag of this tag's name with `suffix` appended.
-    pub const fn extended(self, suffix: &str) -> Self {
-        let (bytes, mut hash, mut index) = (suffix.as_bytes(), self.0, 0);
+        let (bytes, mut hash, mut index) = (name.as_bytes(), 0x811c_9dc5_u32, 0);
         while index < bytes.len() {
             hash = (hash ^ bytes[index] as u32).wrapping_mul(0x0100_0193);
             index += 1;

@@ -7,7 +7,6 @@ use cellmesh_wire::map::Mast;
 use cellmesh_wire::{CellId, EntityId, Tick, record};
 
 use super::Zone;
-use crate::journal::Event;
 use crate::placement::Verdict;
 use crate::population::Resident;
 use crate::post::Route;
@@ -122,7 +121,6 @@ impl Zone {
             self.counters.handovers += 1;
         }
         entity.epoch = entity.epoch.next();
-        self.journal.note(self.tick, || Event::Departed(id));
         self.outbox.batch(to).parcels.push(Parcel::Handover(Box::new(Handover { entity, shown_in })));
     }
 
@@ -148,7 +146,6 @@ impl Zone {
             self.changed.push(id);
             self.report_seat(&resident);
         }
-        self.journal.note(self.tick, || Event::Arrived(id));
         self.move_in(resident);
         self.stop_expecting(id);
     }

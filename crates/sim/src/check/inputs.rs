@@ -1,0 +1,41 @@
+//! Each input that a client makes has one tick, in order and unchanged.
+
+use std::collections::VecDeque;
+
+use cellmesh_cell::journal::Event;
+use cellmesh_wire::play::Uplink;
+use cellmesh_wire::{EntityId, hash};
+use rustc_hash::FxHashMap;
+
+use super::Case;
+
+#[derive(Debug, Default)]
+pub(super) struct Inputs {
+    /// For each player's entity: how many inputs it has taken, and hashes of those that its client has made since.
+    players: FxHashMap<EntityId, (u32, VecDeque<u64>)>,
+}
+
+impl Inputs {
+    pub fn expect(&mut self, entity: EntityId, uplink: &Uplink<'_>) {
+        let (taken, made) = self.players.entry(entity).or_default();
+        let known = (*taken as usize + made.len()).saturating_sub(uplink.inputs_before as usize);
+        made.extend(uplink.inputs.iter().skip(known).map(|input| hash::of_bytes(0, input)));
+    }
+
+    pub fn check(&mut self, case: &mut Case<'_>) {
+        case.checker = "inputs";
+        for event in case.events {
+            match event {
+                Event::Input(id, number, input) => {
+                    let (taken, made) = self.players.entry(*id).or_default();
+                    if *number != *taken || made.pop_front() != Some(hash::of_bytes(0, input)) {
+                        case.breach(format_args!("entity {id} took an input that was not its player's next"));
+                    }
+                    *taken += 1;
+                }
+                Event::Died(id) => drop(self.players.remove(id)),
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Rule 2, for messages: each is handled once, in order, in the tick that its distance gives it.
+
+use std::collections::VecDeque;
+
+use cellmesh_cell::journal::{Event, LetterName};
+use cellmesh_wire::entity::Stamp;
+use cellmesh_wire::{EntityId, Tick};
+use rustc_hash::FxHashMap;
+
+use super::Case;
+
+/// A message that is this late is lost, whatever the delays.
+const LOST_AFTER_S: f64 = 5.0;
+
+#[derive(Debug, Default)]
+pub(super) struct Mail {
+    /// For each sender and target, the messages not yet handled and when they are due.
+    pending: FxHashMap<(EntityId, EntityId), VecDeque<(Stamp, Tick)>>,
+}
+
+fn is_near(case: &Case<'_>, LetterName { from, to, .. }: LetterName) -> bool {
+    let senses = || {
+        let (centre, sense) = (case.turns.get(&from)?.centre, case.body(from)?.sense);
+        case.body(to)?;
+        Some(case.before.get(&to)?.at.distance_squared(centre) <= sense * sense)
+    };
+    from == to || senses() == Some(true)
+}
+
+impl Mail {
+    pub fn check(&mut self, case: &mut Case<'_>) {
+        case.checker = "messages";
+        let (tick, mut last_handled) = (case.tick, None);
+        for event in case.events {
+            match *event {
+                Event::Sent(name @ LetterName { from, to, stamp }, due) => {
+                    let queue = self.pending.entry((from, to)).or_default();
+                    let earliest = tick + if is_near(case, name) { 1 } else { case.schema.rules.far() };
+                    if due != queue.back().map_or(earliest, |last| last.1.max(earliest)) {
+                        case.mistiming(format_args!("a message from {from} to {to} was given the wrong tick, {due}"));
+                    }
+                    queue.push_back((stamp, due));
+                }
+                Event::Handled(LetterName { from, to, stamp }) => {
+                    let queue = self.pending.entry((from, to)).or_default();
+                    let place = queue.iter().position(|letter| letter.0 == stamp);
+                    let Some((_, due)) = place.and_then(|place| queue.remove(place)) else {
+                        case.breach(format_args!("a message from {from} to {to} was handled twice, or never sent"));
+                        continue;
+                    };
+                    if place != Some(0) || due > tick {
+                        case.breach(format_args!("a message from {from} to {to} was handled before its turn"));
+                    }
+                    let key = (due, from, stamp);
+                    if last_handled.replace((to, key)).is_some_and(|last| last.0 == to && last.1 > key) {
+                        case.mistiming(format_args!("entity {to} handled its messages out of the canonical order"));
+                    }
+                }
+                _ => {}
+            }
+        }
+        let lost_after = case.schema.rules.ticks_in(LOST_AFTER_S);
+        self.pending.retain(|(from, to), queue| {
+            let Some(&(_, due)) = queue.front() else { return false };
+            if due <= tick && case.before.contains_key(to) {
+                case.mistiming(format_args!("a message from {from} to {to}, due at {due}, has not been handled"));
+                if tick - due == lost_after {
+                    case.breach(format_args!("a message from {from} to {to} is lost"));
+                }
+            }
+            // A target that is not alive may yet be born.
+            queue.back().is_some_and(|last| tick - last.1 <= lost_after) || case.after.contains_key(to)
+        });
+    }
+}

@@ -1,0 +1,44 @@
+//! Rule 2, for movement: nothing outruns `max_speed`, and a teleport takes K ticks of standing still.
+
+use std::collections::VecDeque;
+
+use cellmesh_wire::{EntityId, Tick};
+use glam::DVec3;
+use rustc_hash::FxHashMap;
+
+use super::Case;
+
+#[derive(Debug, Default)]
+pub(super) struct Motion {
+    landings: FxHashMap<EntityId, VecDeque<(Tick, DVec3)>>,
+}
+
+impl Motion {
+    pub fn check(&mut self, case: &mut Case<'_>) {
+        case.checker = "motion";
+        let (tick, rules, after) = (case.tick, case.schema.rules, case.after);
+        for (&id, was) in case.before {
+            let (Some(body), now) = (case.body(id), after.get(&id).map(|row| row.at)) else { continue };
+            let mut landings = self.landings.remove(&id).unwrap_or_default();
+            if let Some(turn) = case.turns.get(&id).copied() {
+                let mut start = was.at;
+                while let Some((_, to)) = landings.pop_front_if(|landing| landing.0 <= tick) {
+                    start = to;
+                }
+                let step = if landings.is_empty() { body.max_speed * rules.seconds_at(Tick(1)) } else { 0.0 };
+                let rounding = step * 1e-6 + start.length() * 1e-14;
+                if turn.centre != start || now.is_some_and(|now| now.distance(start) > step + rounding) {
+                    case.breach(format_args!("entity {id} went further than it may in one tick"));
+                }
+                landings.extend(turn.teleport.map(|to| (tick + rules.far(), to)));
+            } else if now.is_some_and(|now| now != was.at) {
+                case.breach(format_args!("entity {id} moved without a turn"));
+            } else if landings.front().is_some_and(|landing| landing.0 <= tick) {
+                case.mistiming(format_args!("entity {id} did not land in its tick"));
+            }
+            if !landings.is_empty() && now.is_some() {
+                self.landings.insert(id, landings);
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The clients' end of the simulation, and a transport that costs what QUIC does.
+
+use std::borrow::BorrowMut;
+
+use bytes::Bytes;
+use cellmesh_client::Client;
+use cellmesh_gateway::{ClientLink, Clients};
+use cellmesh_wire::play::Uplink;
+
+use crate::check::Checker;
+use crate::network::{Host, Link, Network, Payload};
+
+const MAX_DATAGRAM_BYTES: usize = 1154;
+/// IPv4, UDP, QUIC's header and tag, and an acknowledgement.
+const PACKET_OVERHEAD_BYTES: usize = 64;
+
+#[derive(Debug)]
+pub(crate) struct Visitor<C> {
+    pub client: C,
+    /// The node that is its gateway.
+    pub gateway: usize,
+    /// Why its connection has ended.
+    pub closed: Option<String>,
+}
+
+impl<C: BorrowMut<Client>> Visitor<C> {
+    pub fn receive(&mut self, network: &Network, payload: Payload) {
+        let client = self.client.borrow_mut();
+        let handled = match payload {
+            _ if self.closed.is_some() => return,
+            Payload::Reliable(message) => client.handle_message(&message).map_err(|error| error.to_string()),
+            Payload::Datagram(bytes) => client.handle_datagram(network.now, &bytes).map_err(|error| error.to_string()),
+            Payload::Closed(reason) => Err(reason),
+            Payload::Wake | Payload::Connected => Ok(()),
+        };
+        self.closed = handled.err();
+    }
+
+    pub fn flush(&mut self, index: usize, network: &mut Network, link: Link, checker: &mut Checker) {
+        let (client, from, to) = (self.client.borrow_mut(), Host::Client(index), Host::Node(self.gateway));
+        while let Some(message) = client.poll_message() {
+            network.send(from, to, link, Payload::Reliable(message));
+        }
+        if let Some(datagram) = client.poll_datagram(network.now, MAX_DATAGRAM_BYTES) {
+            if let (Some(entity), Ok(uplink)) = (client.entity(), Uplink::decode(&datagram)) {
+                checker.expect_inputs(entity, &uplink);
+            }
+            network.send(from, to, link, Payload::Datagram(datagram));
+        }
+    }
+}
+
+/// A gateway's connections.
+pub(crate) struct Transport<'a> {
+    pub network: &'a mut Network,
+    pub gateway: usize,
+    pub link: Link,
+    pub unflushed: usize,
+}
+
+impl Transport<'_> {
+    fn send(&mut self, to: ClientLink, payload: Payload) {
+        self.network.send(Host::Node(self.gateway), Host::Client(to as usize), self.link, payload);
+    }
+}
+
+impl Clients for Transport<'_> {
+    fn send_message(&mut self, link: ClientLink, message: &[u8]) {
+        self.unflushed += message.len();
+        self.send(link, Payload::Reliable(Bytes::copy_from_slice(message)));
+    }
+
+    fn send_datagram(&mut self, link: ClientLink, datagram: Bytes) {
+        assert!(datagram.len() <= MAX_DATAGRAM_BYTES, "the gateway sent a datagram of {} bytes", datagram.len());
+        self.unflushed += datagram.len() + PACKET_OVERHEAD_BYTES;
+        self.send(link, Payload::Datagram(datagram));
+    }
+
+    fn max_datagram(&mut self, _: ClientLink) -> usize {
+        MAX_DATAGRAM_BYTES
+    }
+
+    fn flush(&mut self, _: ClientLink) -> usize {
+        std::mem::take(&mut self.unflushed)
+    }
+
+    fn close(&mut self, link: ClientLink, reason: &str) {
+        self.send(link, Payload::Closed(reason.into()));
+    }
+}

@@ -1,0 +1,118 @@
+//! Virtual time, and what is on its way.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::time::Duration;
+
+use bytes::Bytes;
+use cellmesh_wire::{Time, hash};
+use rustc_hash::FxHashMap;
+
+/// One direction of a link.
+#[derive(Clone, Copy, Debug)]
+pub struct Link {
+    /// The least time that anything takes.
+    pub delay: Duration,
+    /// The most that is added to that.
+    pub jitter: Duration,
+    /// The share of datagrams lost. Reliable traffic is never lost.
+    pub loss: f64,
+}
+
+/// The simulated network.
+#[derive(Clone, Copy, Debug)]
+pub struct Conditions {
+    /// Between cells, and between cells and gateways.
+    pub nodes: Link,
+    /// Between clients and gateways.
+    pub clients: Link,
+}
+
+impl Default for Conditions {
+    fn default() -> Self {
+        Self {
+            nodes: Link { delay: Duration::from_micros(300), jitter: Duration::from_millis(2), loss: 0.0 },
+            clients: Link { delay: Duration::from_millis(20), jitter: Duration::ZERO, loss: 0.0 },
+        }
+    }
+}
+
+/// Links to the master have no jitter, so that the clocks come out the same however many nodes there are.
+pub(crate) const TO_MASTER: Link = Link { delay: Duration::from_micros(300), jitter: Duration::ZERO, loss: 0.0 };
+
+/// A machine, by its index among the nodes or among the clients.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Host {
+    Node(usize),
+    Client(usize),
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Payload {
+    Wake,
+    Connected,
+    Reliable(Bytes),
+    Datagram(Bytes),
+    Closed(String),
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Delivery {
+    pub at: Time,
+    order: u64,
+    pub from: Host,
+    pub to: Host,
+    pub payload: Payload,
+}
+
+#[derive(Debug)]
+pub(crate) struct Network {
+    pub now: Time,
+    seed: u64,
+    queue: BinaryHeap<Reverse<Delivery>>,
+    queued: u64,
+    /// For each direction: how much it has carried, and when its last reliable payload arrives.
+    links: FxHashMap<(Host, Host), (u64, Time)>,
+}
+
+impl Network {
+    pub fn new(seed: u64) -> Self {
+        Self { now: Time(0), seed, queue: BinaryHeap::new(), queued: 0, links: FxHashMap::default() }
+    }
+
+    /// Each direction draws its own random numbers, so a client's luck does not depend on how many cells there are.
+    pub fn send(&mut self, from: Host, to: Host, link: Link, payload: Payload) {
+        let (carried, last_arrival) = self.links.entry((from, to)).or_default();
+        *carried += 1;
+        let name = match (from, to) {
+            (Host::Client(client), _) => [0, client],
+            (_, Host::Client(client)) => [1, client],
+            (Host::Node(from), Host::Node(to)) => [2 + from, to],
+        };
+        let draw = |purpose| {
+            let word = hash::of_words(&[self.seed, name[0] as u64, name[1] as u64, *carried, purpose]);
+            (word >> 11) as f64 / (1u64 << 53) as f64
+        };
+        let mut at = self.now + link.delay + link.jitter.mul_f64(draw(0));
+        if !matches!(payload, Payload::Datagram(_)) {
+            at = at.max(*last_arrival);
+            *last_arrival = at;
+        } else if draw(1) < link.loss {
+            return;
+        }
+        self.schedule(at, from, to, payload);
+    }
+
+    pub fn schedule(&mut self, at: Time, from: Host, to: Host, payload: Payload) {
+        self.queued += 1;
+        self.queue.push(Reverse(Delivery { at: at.max(self.now), order: self.queued, from, to, payload }));
+    }
+
+    /// Moves time to the next delivery, or to `until` if that comes first.
+    pub fn next(&mut self, until: Time) -> Option<Delivery> {
+        let is_due = self.queue.peek().is_some_and(|next| next.0.at <= until);
+        let delivery = is_due.then(|| self.queue.pop()).flatten().map(|next| next.0);
+        self.now = delivery.as_ref().map_or(until, |delivery| delivery.at).max(self.now);
+        delivery
+    }
+}
