@@ -113,6 +113,11 @@ impl Cell {
         Some(start.tick)
     }
 
+    /// The schema of this cell's build of the game.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
     /// The world's seed.
     pub fn seed(&self) -> u64 {
         self.zone.as_ref().map_or(0, |zone| zone.seed)

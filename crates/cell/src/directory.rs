@@ -146,7 +146,9 @@ impl Directory for RosterDirectory {
         for chunk in distinct(std::mem::take(&mut self.hosted_changes)) {
             let hosted = self.hosted.get(&chunk).into_iter().flatten();
             let members: Members = hosted.map(|(&cell, &(since, _))| (cell, since)).collect();
-            self.notes.extend(members.iter().map(|&(cell, _)| (cell, DirectoryNote::Members(chunk, members.clone()))));
+            self.notes.extend(
+                members.iter().map(|&(cell, _)| (cell, DirectoryNote::Members(chunk, members.clone()))),
+            );
             if members.is_empty() {
                 self.hosted.remove(&chunk);
             }

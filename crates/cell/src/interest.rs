@@ -100,7 +100,9 @@ impl Interest {
     /// The chunks that have not been needed for a while.
     pub fn take_unwanted(&mut self, now: Tick) -> Vec<Chunk> {
         let mut unwanted = Vec::new();
-        while let Some((since, chunk)) = self.lingering.pop_front_if(|first| now - first.0 >= self.linger_ticks) {
+        while let Some((since, chunk)) =
+            self.lingering.pop_front_if(|first| now - first.0 >= self.linger_ticks)
+        {
             if self.wanted.get(&chunk).is_some_and(|wanted| wanted.unneeded_since == since) {
                 self.wanted.remove(&chunk);
                 unwanted.push(chunk);

@@ -18,7 +18,8 @@ pub(crate) fn charge(travels: &mut Travels, think_us: f32) {
 
 /// At most `limit` points with the same total load. Ids are random, so the lowest are a fair and steady sample.
 pub(crate) fn sample(mut points: Vec<(EntityId, LoadPoint)>, limit: usize) -> Vec<LoadPoint> {
-    let total = |points: &[(EntityId, LoadPoint)]| points.iter().map(|point| f64::from(point.1.load)).sum::<f64>();
+    let total =
+        |points: &[(EntityId, LoadPoint)]| points.iter().map(|point| f64::from(point.1.load)).sum::<f64>();
     let whole = total(&points);
     if points.len() > limit {
         points.select_nth_unstable_by_key(limit, |point| point.0);

@@ -37,8 +37,11 @@ impl Outbox {
 
     /// The parcels that have left and may not have arrived, with where they went.
     pub fn in_flight(&self) -> impl Iterator<Item = (CellId, &Parcel)> {
-        let sent = self.unacknowledged.iter().flat_map(|(&to, parcels)| parcels.iter().map(move |each| (to, each)));
-        sent.chain(self.batches.iter().flat_map(|(&to, batch)| batch.parcels.iter().map(move |each| (to, each))))
+        let sent =
+            self.unacknowledged.iter().flat_map(|(&to, parcels)| parcels.iter().map(move |each| (to, each)));
+        sent.chain(
+            self.batches.iter().flat_map(|(&to, batch)| batch.parcels.iter().map(move |each| (to, each))),
+        )
     }
 
     /// Takes back what a cell that has gone never acknowledged.
@@ -85,5 +88,7 @@ fn rough_size(parcel: &Parcel) -> usize {
         Parcel::Letter(letter) => return HEADER_BYTES + letter.record.len(),
         Parcel::Handover(handover) => &handover.entity,
     };
-    HEADER_BYTES + entity.record.len() + entity.inbox.iter().map(|each| HEADER_BYTES + each.record.len()).sum::<usize>()
+    HEADER_BYTES
+        + entity.record.len()
+        + entity.inbox.iter().map(|each| HEADER_BYTES + each.record.len()).sum::<usize>()
 }

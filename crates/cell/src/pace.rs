@@ -99,7 +99,10 @@ impl Pace {
     }
 }
 
-fn take_due<K: Ord + Copy, T>(queues: &mut BTreeMap<K, VecDeque<T>>, is_due: impl Fn(&T) -> bool) -> Vec<(K, T)> {
+fn take_due<K: Ord + Copy, T>(
+    queues: &mut BTreeMap<K, VecDeque<T>>,
+    is_due: impl Fn(&T) -> bool,
+) -> Vec<(K, T)> {
     let mut due = Vec::new();
     queues.retain(|&peer, queue| {
         let count = queue.iter().take_while(|frame| is_due(frame)).count();

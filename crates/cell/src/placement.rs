@@ -47,12 +47,17 @@ impl Placement {
 
     pub fn judge(&self, now: Tick, entity: &Entity, body: Option<Body>) -> Verdict {
         let Some(body) = body else {
-            let cells: Vec<_> = self.masts.iter().map(|mast| mast.cell).filter(|_| self.mine.is_none()).collect();
+            let cells: Vec<_> =
+                self.masts.iter().map(|mast| mast.cell).filter(|_| self.mine.is_none()).collect();
             return hash::home_of(entity.id.0, &cells).map_or(Verdict::Stay, Verdict::Go);
         };
         let at = entity.anchors().last().unwrap_or(entity.at);
-        let Some(best) = nearest(&self.masts, at).filter(|best| best.cell != self.me) else { return Verdict::Stay };
-        let Some(mine) = self.mine.filter(|_| entity.unborn_until.is_none()) else { return Verdict::Go(best.cell) };
+        let Some(best) = nearest(&self.masts, at).filter(|best| best.cell != self.me) else {
+            return Verdict::Stay;
+        };
+        let Some(mine) = self.mine.filter(|_| entity.unborn_until.is_none()) else {
+            return Verdict::Go(best.cell);
+        };
 
         let reluctance = f64::from(1 << self.bounces(now, entity.travels));
         let apart = mine.at.distance(best.at);

@@ -61,7 +61,9 @@ impl Population {
     pub fn insert(&mut self, resident: Box<Resident>) {
         let entity = &resident.entity;
         let (id, birth) = (entity.id, entity.unborn_until);
-        let has_deeds = |seat: &cellmesh_wire::entity::Seat| !seat.inputs.is_empty() || !seat.messages.is_empty() || seat.left;
+        let has_deeds = |seat: &cellmesh_wire::entity::Seat| {
+            !seat.inputs.is_empty() || !seat.messages.is_empty() || seat.left
+        };
         let next = match entity.seat.as_deref().is_some_and(has_deeds) {
             true => Tick::LONG_AGO,
             false => {

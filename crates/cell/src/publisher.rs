@@ -130,7 +130,8 @@ impl<P: Copy + Ord> Publisher<P> {
             let (mut whole, mut changes) = (None, None);
             for Subscriber { peer, since, has_whole } in &mut topic.subscribers {
                 if !std::mem::replace(has_whole, true) {
-                    let encode = || Bytes::from(topic.entities.values().flatten().copied().collect::<Vec<u8>>());
+                    let encode =
+                        || Bytes::from(topic.entities.values().flatten().copied().collect::<Vec<u8>>());
                     let items = whole.get_or_insert_with(encode).clone();
                     deliver(*peer, News { chunk, whole_since: Some(*since), items });
                 } else if !topic.changes.is_empty() {

@@ -80,7 +80,13 @@ impl<'a> Senses<'a> {
     }
 
     fn sensed(image: &'a Image<Ghost>, squared: f64) -> Sensed<'a> {
-        Sensed { id: image.id, kind: image.kind, at: image.at, distance: squared.sqrt(), record: &image.data.record }
+        Sensed {
+            id: image.id,
+            kind: image.kind,
+            at: image.at,
+            distance: squared.sqrt(),
+            record: &image.data.record,
+        }
     }
 
     /// The other entities within `radius` and the sense range: nearest first, then by id.
@@ -111,7 +117,8 @@ impl<'a> Senses<'a> {
             if radius > 0.0 && half_chord_squared >= 0.0 {
                 let half_chord = half_chord_squared.sqrt();
                 let along = (closest - half_chord).max(0.0);
-                let is_first = first.is_none_or(|(other, other_along)| (along, image.id) < (other_along, other.id));
+                let is_first =
+                    first.is_none_or(|(other, other_along)| (along, image.id) < (other_along, other.id));
                 if closest + half_chord >= 0.0 && along <= length && is_first {
                     first = Some((Self::sensed(image, squared), along));
                 }
@@ -122,7 +129,13 @@ impl<'a> Senses<'a> {
 
     /// The world-wide entities, by id.
     pub fn worldwide(self) -> impl Iterator<Item = Sensed<'a>> {
-        self.zone.bulletin.iter().map(|(id, kind, record)| Sensed { id, kind, at: DVec3::ZERO, distance: 0.0, record })
+        self.zone.bulletin.iter().map(|(id, kind, record)| Sensed {
+            id,
+            kind,
+            at: DVec3::ZERO,
+            distance: 0.0,
+            record,
+        })
     }
 
     /// The sums of the digests of all that is in range, and of the world-wide entities.

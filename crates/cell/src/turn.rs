@@ -41,7 +41,8 @@ pub(crate) struct TurnState {
 impl TurnState {
     pub fn begin(zone: &mut Zone, resident: &mut Resident) -> Self {
         let (entity, now) = (&mut resident.entity, zone.tick);
-        let own = zone.journal.is_kept().then(|| news::digest(entity.id, entity.kind, entity.at, &entity.record));
+        let own =
+            zone.journal.is_kept().then(|| news::digest(entity.id, entity.kind, entity.at, &entity.record));
         while let Some((_, to)) = entity.teleports.pop_front_if(|landing| landing.0 <= now) {
             entity.at = to;
         }
@@ -51,7 +52,15 @@ impl TurnState {
         let record = own.map(|own| {
             let ball = body.map(|body| (entity.at, body.sense));
             let (sensed, worldwide) = Senses::new(zone, entity.id, ball).digests();
-            TurnRecord { id: entity.id, own, centre: entity.at, sensed, worldwide, wakes: now, teleport: None }
+            TurnRecord {
+                id: entity.id,
+                own,
+                centre: entity.at,
+                sensed,
+                worldwide,
+                wakes: now,
+                teleport: None,
+            }
         });
         Self {
             body,
@@ -71,7 +80,8 @@ impl TurnState {
         entity.at = match self.body {
             Some(body) if !self.is_teleporting => {
                 let wanted = if body.flat { entity.at.with_z(0.0) } else { entity.at };
-                let allowed = limit_move(self.start, wanted, body.max_speed * zone.schema.rules.seconds_at(Tick(1)));
+                let allowed =
+                    limit_move(self.start, wanted, body.max_speed * zone.schema.rules.seconds_at(Tick(1)));
                 zone.counters.clamped_moves += u64::from(allowed != wanted);
                 allowed
             }
@@ -80,7 +90,8 @@ impl TurnState {
         let teleport = entity.teleports.back().filter(|landing| landing.0 == zone.tick + zone.far);
         let teleport = teleport.map(|landing| landing.1);
         if let Some(record) = self.record {
-            zone.journal.note(zone.tick, || Event::Turn(TurnRecord { wakes: entity.wakes, teleport, ..record }));
+            zone.journal
+                .note(zone.tick, || Event::Turn(TurnRecord { wakes: entity.wakes, teleport, ..record }));
         }
         if self.dies {
             zone.bury(resident);
@@ -176,7 +187,12 @@ impl<'a> Turn<'a> {
 
     /// The id that a spawn will get if so many messages, spawns and jobs are started before it.
     pub fn foresee_id(&self, deeds_before: u32) -> EntityId {
-        hash::derive_id(self.zone.seed, self.id().0, self.zone.tick, self.state.deeds.saturating_add(deeds_before))
+        hash::derive_id(
+            self.zone.seed,
+            self.id().0,
+            self.zone.tick,
+            self.state.deeds.saturating_add(deeds_before),
+        )
     }
 
     /// Sends a message: due in the next tick if the target is sensed or is the sender, otherwise in K ticks.
@@ -184,7 +200,8 @@ impl<'a> Turn<'a> {
         let stamp = Stamp { tick: self.zone.tick, index: self.next_deed() };
         let is_near = to == self.id() || self.senses().find(to).is_some();
         let due = stamp.tick + if is_near { 1 } else { self.zone.far };
-        let (after, due) = mailbox::note_sent(&mut self.resident.entity, to, stamp, due, self.zone.forgotten_before());
+        let (after, due) =
+            mailbox::note_sent(&mut self.resident.entity, to, stamp, due, self.zone.forgotten_before());
         self.zone.post_letter(Letter { from: self.id(), to, stamp, after, due, tag, record });
     }
 
@@ -192,8 +209,9 @@ impl<'a> Turn<'a> {
     pub fn spawn(&mut self, mut newborn: Newborn) -> EntityId {
         let id = self.next_id();
         newborn.at = self.zone.sound_position(newborn.kind, newborn.at).unwrap_or(self.state.start);
-        let is_near = (self.state.body.zip(self.zone.body(newborn.kind)))
-            .is_some_and(|(parent, child)| self.state.start.distance(newborn.at) + child.sense <= parent.sense);
+        let is_near = (self.state.body.zip(self.zone.body(newborn.kind))).is_some_and(|(parent, child)| {
+            self.state.start.distance(newborn.at) + child.sense <= parent.sense
+        });
         let birth = self.zone.tick + if is_near { 0 } else { self.zone.far };
         self.zone.conceive(id, newborn, birth, None);
         id

@@ -24,7 +24,8 @@ impl Bulletin {
         for (tick, state) in self.waiting.extract_if(.., |waiting| waiting.0 <= as_of) {
             if self.readable.get(&state.id).is_none_or(|known| known.0 <= tick) {
                 if state.record.is_none() {
-                    self.readable.retain(|_, (tick, state)| state.record.is_some() || *tick >= forgotten_before);
+                    self.readable
+                        .retain(|_, (tick, state)| state.record.is_some() || *tick >= forgotten_before);
                 }
                 self.readable.insert(state.id, (tick, state));
             }

@@ -1,1 +1,49 @@
 //! The server mesh for seamless multiplayer worlds.
+//!
+//! You write a game as plain single-threaded code. cellmesh runs it as one world across many servers, and the
+//! world is bit-identical on one of them or a hundred.
+//!
+//! | to | start at |
+//! |---|---|
+//! | write a game | [`guide`], then [`Game`], [`Entity`] and [`Context`] |
+//! | test it | [`sim::Simulation`] |
+//! | connect to it | [`client::Client`] |
+//! | run it inside your own program | [`server::Mesh`], [`server::Cell`] |
+//!
+//! A game client needs only the `client` feature: `default-features = false, features = ["client"]`.
+
+#[cfg(feature = "client")]
+pub mod client;
+#[cfg(feature = "server")]
+mod commands;
+mod error;
+#[cfg(feature = "server")]
+mod game;
+#[cfg(feature = "server")]
+#[doc = include_str!("../guide.md")]
+pub mod guide {}
+mod ids;
+pub mod math;
+mod random;
+#[cfg(feature = "server")]
+pub mod server;
+#[cfg(feature = "server")]
+pub mod sim;
+mod state;
+
+pub use cellmesh_derive::{Choice, Entity, Group, Message};
+pub use glam::{self, DVec2, DVec3, Quat, Vec2, Vec3};
+
+#[cfg(feature = "server")]
+pub use self::commands::{Catalogue, run};
+pub use self::error::Error;
+#[cfg(feature = "server")]
+pub use self::game::{
+    Admission, Answer, Bot, Context, Data, Founding, Game, Handle, Joining, KindOptions, Neighbour, RayHit,
+    Settings, Think,
+};
+pub use self::ids::{CellId, EntityId, Tick};
+pub use self::random::Random;
+#[doc(hidden)]
+pub use self::state::derive_support as __private;
+pub use self::state::{Blob, Entity, Field, Group, List, Message, Position, Request, Scalar, State, Text};

@@ -61,8 +61,6 @@ pub struct Stats {
     pub inputs_applied: u32,
     /// Entity updates that it has decoded.
     pub entity_updates: u64,
-    /// The most frames between two updates of one entity. An entity at rest is not updated.
-    pub longest_entity_gap: Frame,
 }
 
 /// A client.
@@ -114,7 +112,9 @@ impl Client {
                 schema.check()?;
                 (self.view, self.schema) = (View::new(&schema), Some(*schema));
             }
-            (ToClient::Schema(_), Some(_)) | (_, None) => return Err(DecodeError("sequence of messages").into()),
+            (ToClient::Schema(_), Some(_)) | (_, None) => {
+                return Err(DecodeError("sequence of messages").into());
+            }
             (ToClient::Seated(entity), _) => {
                 self.seat = Some(entity);
                 self.events.push_back(Event::Seated(entity));
@@ -137,7 +137,8 @@ impl Client {
             return Ok(());
         }
         self.view.apply(&mut bits, header.frame, header.entries, &mut self.events)?;
-        let before_newest = (u64::from(earlier) << 1 | u64::from(newest > 0)).checked_shl(header.number - newest - 1);
+        let before_newest =
+            (u64::from(earlier) << 1 | u64::from(newest > 0)).checked_shl(header.number - newest - 1);
         self.received = (header.number, before_newest.unwrap_or(0) as u32);
         (self.frame, self.owes_acknowledgement) = (header.frame, true);
         self.entity_updates += u64::from(header.entries);
@@ -157,15 +158,28 @@ impl Client {
     }
 
     /// The fields that the server knows of a message, if it may be sent.
-    fn vet(&self, (tag, name): (Tag, &'static str), record: &[u8], as_input: bool) -> Result<Bytes, ClientError> {
-        let schema = self.schema.as_ref().filter(|_| self.entity().is_some()).ok_or(ClientError::NotSeated)?;
-        let ty = schema.message(tag).filter(|ty| if as_input { schema.input == Some(tag) } else { ty.from_players });
+    fn vet(
+        &self,
+        (tag, name): (Tag, &'static str),
+        record: &[u8],
+        as_input: bool,
+    ) -> Result<Bytes, ClientError> {
+        let schema =
+            self.schema.as_ref().filter(|_| self.entity().is_some()).ok_or(ClientError::NotSeated)?;
+        let ty = schema
+            .message(tag)
+            .filter(|ty| if as_input { schema.input == Some(tag) } else { ty.from_players });
         let fields = &ty.ok_or(ClientError::NotTaken(name))?.fields;
         record::vetted(record, fields).map(Bytes::from).map_err(|error| ClientError::BadValue(name, error))
     }
 
     /// Makes the next input if it is time for one, and says whether it was.
-    pub fn send_input(&mut self, now: Time, ty: (Tag, &'static str), record: &[u8]) -> Result<bool, ClientError> {
+    pub fn send_input(
+        &mut self,
+        now: Time,
+        ty: (Tag, &'static str),
+        record: &[u8],
+    ) -> Result<bool, ClientError> {
         let record = self.vet(ty, record, true)?;
         let is_due = self.wants_input(now);
         if is_due {
@@ -176,7 +190,12 @@ impl Client {
     }
 
     /// Sends its entity a message. A request is given a number, which its reply bears.
-    pub fn send_message(&mut self, ty: (Tag, &'static str), record: &[u8], is_request: bool) -> Result<u32, ClientError> {
+    pub fn send_message(
+        &mut self,
+        ty: (Tag, &'static str),
+        record: &[u8],
+        is_request: bool,
+    ) -> Result<u32, ClientError> {
         let record = self.vet(ty, record, false)?;
         self.last_request = self.last_request.wrapping_add(1);
         let request = is_request.then_some(self.last_request);
@@ -198,7 +217,8 @@ impl Client {
             return None;
         }
         let (newest, earlier) = self.received;
-        let datagram = Uplink { newest, earlier, inputs_before, inputs: unreceived.collect() }.encode(max_bytes);
+        let datagram =
+            Uplink { newest, earlier, inputs_before, inputs: unreceived.collect() }.encode(max_bytes);
         (self.has_new_input, self.owes_acknowledgement, self.last_datagram) = (false, false, now);
         Some(datagram)
     }
@@ -249,13 +269,19 @@ impl Client {
         rules.seconds_at(Tick(i64::from(frame) * i64::from(rules.update_every)))
     }
 
+    /// The most seconds between two updates of one entity with a position, since the last call. One at rest is
+    /// not updated.
+    pub fn take_longest_entity_gap(&mut self) -> f64 {
+        let frames = std::mem::take(&mut self.view.longest_gap);
+        self.seconds_at(frames)
+    }
+
     /// Its counters.
     pub fn stats(&self) -> Stats {
         Stats {
             inputs_sent: self.inputs.made(),
             inputs_applied: self.inputs.applied,
             entity_updates: self.entity_updates,
-            longest_entity_gap: self.view.longest_gap,
         }
     }
 }

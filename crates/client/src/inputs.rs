@@ -35,7 +35,8 @@ impl Inputs {
 
     pub fn is_due(&self, now: Time, period: Duration) -> bool {
         // A caller that runs at the tick rate is sometimes a little early.
-        self.unapplied.len() < INPUT_WINDOW as usize && self.next_due.is_none_or(|due| due <= now + period / 4)
+        self.unapplied.len() < INPUT_WINDOW as usize
+            && self.next_due.is_none_or(|due| due <= now + period / 4)
     }
 
     pub fn push(&mut self, now: Time, period: Duration, record: Bytes) {

@@ -132,7 +132,9 @@ impl View {
     ) -> Result<(), DecodeError> {
         let blobs = self.layouts.get(usize::from(kind)).ok_or(DecodeError("kind"))?.blobs();
         match self.by_id.get(&id).copied() {
-            Some(held) if held == slot && self.get(id).is_some_and(|seen| seen.kind() == kind) => return Ok(()),
+            Some(held) if held == slot && self.get(id).is_some_and(|seen| seen.kind() == kind) => {
+                return Ok(());
+            }
             // It left and came back in another slot, and the leave is yet to arrive.
             Some(held) => self.vacate(held, events),
             None => {}
@@ -156,7 +158,8 @@ impl View {
         bits: &mut BitReader<'_>,
     ) -> Result<(), DecodeError> {
         let tracked = self.slots.get_mut(slot as usize).and_then(Option::as_mut);
-        let Tracked { kind, updated, states, blobs, .. } = tracked.ok_or(DecodeError("delta: its slot is empty"))?;
+        let Tracked { kind, updated, states, blobs, .. } =
+            tracked.ok_or(DecodeError("delta: its slot is empty"))?;
         let layout = &self.layouts[usize::from(*kind)];
         let stride = 1 + layout.lanes();
         match baseline {
@@ -177,7 +180,10 @@ impl View {
         } else if newest > HISTORY * stride {
             states.drain(..stride);
         }
-        self.longest_gap = self.longest_gap.max(frame - std::mem::replace(updated, frame));
+        let gap = frame - std::mem::replace(updated, frame);
+        if gap > self.longest_gap && layout.position(&states[1..]).is_some() {
+            self.longest_gap = gap;
+        }
         Ok(())
     }
 }

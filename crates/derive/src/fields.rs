@@ -29,7 +29,9 @@ pub struct Field {
 /// Reads a struct's fields. `prefix` goes before the names that their tags derive from.
 pub fn parse(input: &DeriveInput, prefix: &str) -> syn::Result<Vec<Field>> {
     match &input.data {
-        _ if !input.generics.params.is_empty() => Err(Error::new_spanned(&input.generics, "this cannot be generic")),
+        _ if !input.generics.params.is_empty() => {
+            Err(Error::new_spanned(&input.generics, "this cannot be generic"))
+        }
         Data::Struct(data) => data.fields.iter().map(|field| parse_field(field, prefix)).collect(),
         _ => Err(Error::new_spanned(&input.ident, "this must be a struct")),
     }
@@ -39,7 +41,16 @@ fn parse_field(source: &syn::Field, prefix: &str) -> syn::Result<Field> {
     let ident = source.ident.clone().ok_or_else(|| Error::new_spanned(source, "every field needs a name"))?;
     let tag_name = format!("{prefix}{}", ident.unraw());
     let ty = source.ty.clone();
-    let mut field = Field { ident, ty, role: Role::Plain, audience: None, step: None, angle: false, bits: None, tag_name };
+    let mut field = Field {
+        ident,
+        ty,
+        role: Role::Plain,
+        audience: None,
+        step: None,
+        angle: false,
+        bits: None,
+        tag_name,
+    };
     for attribute in source.attrs.iter().filter(|attribute| attribute.path().is_ident("field")) {
         attribute.parse_nested_meta(|meta| {
             let audience = |name: &str| Some(Ident::new(name, meta.path.span()));
@@ -93,7 +104,8 @@ impl Field {
     }
 
     fn describe(&self) -> TokenStream {
-        let (ty, tag, audience, name) = (&self.ty, self.tag(), self.audience(), self.ident.unraw().to_string());
+        let (ty, tag, audience, name) =
+            (&self.ty, self.tag(), self.audience(), self.ident.unraw().to_string());
         let described = match (&self.step, self.angle, &self.bits) {
             (Some(step), ..) => quote_spanned!(ty.span()=> __p::stepped::<#ty>(f64::from(#step))),
             (_, true, Some(bits)) => quote_spanned!(ty.span()=> __p::angle::<#ty>(#bits)),
@@ -107,7 +119,8 @@ impl Field {
 
 /// Implements `Fields` for a struct with these fields.
 pub fn implement(ty: &Ident, fields: &[Field]) -> TokenStream {
-    let (mut describe, mut blank, mut read, mut write, mut write_all) = (vec![], vec![], vec![], vec![], vec![]);
+    let (mut describe, mut blank, mut read, mut write, mut write_all) =
+        (vec![], vec![], vec![], vec![], vec![]);
     let mut position = TokenStream::new();
     for field @ Field { ident, ty, .. } in fields {
         let (tag, audience) = (field.tag(), field.audience());

@@ -8,14 +8,22 @@ use crate::fields::{self, Field, Role};
 use crate::snake_case;
 
 /// The name in an item's own attribute, and its numbers, which must be among `numbers`.
-fn options(input: &DeriveInput, attribute: &str, numbers: &[&str]) -> syn::Result<(String, Vec<Option<Expr>>)> {
+fn options(
+    input: &DeriveInput,
+    attribute: &str,
+    numbers: &[&str],
+) -> syn::Result<(String, Vec<Option<Expr>>)> {
     let (mut name, mut values) = (snake_case(&input.ident), vec![None; numbers.len()]);
     for found in input.attrs.iter().filter(|found| found.path().is_ident(attribute)) {
         found.parse_nested_meta(|meta| {
             match numbers.iter().position(|number| meta.path.is_ident(number)) {
                 Some(index) => values[index] = Some(meta.value()?.parse()?),
                 None if meta.path.is_ident("name") => name = meta.value()?.parse::<LitStr>()?.value(),
-                None => return Err(meta.error(format!("expected one of: {}", [&["name"], numbers].concat().join(", ")))),
+                None => {
+                    return Err(
+                        meta.error(format!("expected one of: {}", [&["name"], numbers].concat().join(", ")))
+                    );
+                }
             }
             Ok(())
         })?;
@@ -24,11 +32,20 @@ fn options(input: &DeriveInput, attribute: &str, numbers: &[&str]) -> syn::Resul
 }
 
 fn forbid(fields: &[Field], is_wrong: impl Fn(&Field) -> bool, problem: &str) -> syn::Result<()> {
-    fields.iter().find(|field| is_wrong(field)).map_or(Ok(()), |field| Err(Error::new_spanned(&field.ident, problem)))
+    fields
+        .iter()
+        .find(|field| is_wrong(field))
+        .map_or(Ok(()), |field| Err(Error::new_spanned(&field.ident, problem)))
 }
 
 /// What entities and groups share: the struct that others read them as, and `State`.
-fn state(input: &DeriveInput, fields: &[Field], tag_name: &str, name: &str, rest: TokenStream) -> TokenStream {
+fn state(
+    input: &DeriveInput,
+    fields: &[Field],
+    tag_name: &str,
+    name: &str,
+    rest: TokenStream,
+) -> TokenStream {
     let (ty, visibility, seen) = (&input.ident, &input.vis, format_ident!("{}Seen", input.ident));
     let mut ghosted: Vec<_> = fields.iter().filter(|field| field.is_ghosted()).cloned().collect();
     for Field { ty, .. } in ghosted.iter_mut().filter(|field| field.role == Role::Group) {
@@ -67,7 +84,9 @@ pub fn entity(input: &DeriveInput) -> syn::Result<TokenStream> {
         }
         (None, ..) => quote!(::std::option::Option::None),
         (Some(Field { ty, step, .. }), ..) => {
-            let or = |given: &Option<Expr>, default| given.as_ref().map_or(default, |value| quote!(f64::from(#value)));
+            let or = |given: &Option<Expr>, default| {
+                given.as_ref().map_or(default, |value| quote!(f64::from(#value)))
+            };
             let [sense, max_speed, radius] = [0, 1, 2].map(|index| or(&numbers[index], quote!(0.0)));
             let step = or(step, quote!(__p::POSITION_STEP));
             quote!(::std::option::Option::Some(__p::Body {
@@ -101,7 +120,11 @@ pub fn group(input: &DeriveInput) -> syn::Result<TokenStream> {
 pub fn message(input: &DeriveInput) -> syn::Result<TokenStream> {
     let (ty, (name, _), fields) = (&input.ident, options(input, "message", &[])?, fields::parse(input, "")?);
     let is_for_entities = |field: &Field| field.role != Role::Plain || field.audience.is_some();
-    forbid(&fields, is_for_entities, "this attribute is for entities: a message is read whole by its target")?;
+    forbid(
+        &fields,
+        is_for_entities,
+        "this attribute is for entities: a message is read whole by its target",
+    )?;
     let implementation = fields::implement(ty, &fields);
     Ok(quote! {
         const _: () = {

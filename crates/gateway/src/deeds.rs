@@ -41,7 +41,8 @@ impl Deeds {
         let arrived = report.deeds_received.saturating_sub(self.confirmed).min(self.unconfirmed.len() as u64);
         self.unconfirmed.drain(..arrived as usize);
         self.confirmed += arrived;
-        let route = Route { entity: report.entity, epoch: report.epoch, owner: from, next_owner: report.next_owner };
+        let route =
+            Route { entity: report.entity, epoch: report.epoch, owner: from, next_owner: report.next_owner };
         let is_same = self.route.replace(route) == Some(route);
         self.sent = if is_same { self.sent.saturating_sub(arrived as usize) } else { 0 };
         true

@@ -50,7 +50,8 @@ impl Feeds {
         }
         for &cell in cells {
             self.sources.entry(cell).or_insert_with(|| {
-                let requests = self.subscribed.iter().map(|(&chunk, &(since, _))| (chunk, Some(since))).collect();
+                let requests =
+                    self.subscribed.iter().map(|(&chunk, &(since, _))| (chunk, Some(since))).collect();
                 Source { requests, ..Source::default() }
             });
         }
@@ -102,7 +103,8 @@ impl Feeds {
             due.extend(queue.drain(..count).map(|(tick, news)| (tick, cell, news)));
         }
         due.sort_by_key(|feed| feed.0);
-        for (cell, news) in due.iter().flat_map(|(_, cell, news)| news.iter().map(move |news| (*cell, news))) {
+        for (cell, news) in due.iter().flat_map(|(_, cell, news)| news.iter().map(move |news| (*cell, news)))
+        {
             let applied = self.mirror.apply(cell, news, tick, |record, put| {
                 put.record.clone_into(record);
                 changed.push(put.id);

@@ -119,7 +119,8 @@ impl Gateway {
             self.zone = None;
         }
         let (roster, timetable) = (self.member.roster(), self.member.timetable());
-        let (Some(world), Some(timetable), Some(Peer::Gateway(me))) = (&roster.world, timetable, self.member.me())
+        let (Some(world), Some(timetable), Some(Peer::Gateway(me))) =
+            (&roster.world, timetable, self.member.me())
         else {
             return;
         };

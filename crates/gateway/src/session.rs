@@ -82,11 +82,20 @@ impl Session {
 
     fn enter(&mut self, stage: Stage) {
         self.stage = stage;
-        self.outbox.push(encode(&ToClient::Seated(if let Stage::Seated(id) = stage { Some(id) } else { None })));
+        self.outbox.push(encode(&ToClient::Seated(if let Stage::Seated(id) = stage {
+            Some(id)
+        } else {
+            None
+        })));
     }
 
     /// Returns the player's name if this was a request to join.
-    pub fn handle_message(&mut self, now: Time, schema: &Schema, message: &[u8]) -> Result<Option<String>, String> {
+    pub fn handle_message(
+        &mut self,
+        now: Time,
+        schema: &Schema,
+        message: &[u8],
+    ) -> Result<Option<String>, String> {
         match (self.stage, decode(message, "message").map_err(|error| error.to_string())?) {
             (Stage::Silent, FromClient::Hello(PROTOCOL_VERSION, visit)) => {
                 self.outbox.push(encode(&ToClient::Schema(Box::new(schema.for_clients()))));
@@ -95,8 +104,12 @@ impl Session {
             (Stage::Silent, FromClient::Hello(version, _)) => {
                 Err(format!("the client speaks protocol {version} and the server {PROTOCOL_VERSION}"))
             }
-            (Stage::Silent, _) | (_, FromClient::Hello(..)) => Err("a hello must come first, and once".into()),
-            (_, FromClient::Message(message)) => self.handle_player_message(now, schema, message).map(|()| None),
+            (Stage::Silent, _) | (_, FromClient::Hello(..)) => {
+                Err("a hello must come first, and once".into())
+            }
+            (_, FromClient::Message(message)) => {
+                self.handle_player_message(now, schema, message).map(|()| None)
+            }
         }
     }
 
@@ -118,16 +131,24 @@ impl Session {
         }
     }
 
-    fn handle_player_message(&mut self, now: Time, schema: &Schema, message: PlayerMessage) -> Result<(), String> {
+    fn handle_player_message(
+        &mut self,
+        now: Time,
+        schema: &Schema,
+        message: PlayerMessage,
+    ) -> Result<(), String> {
         let (allowance, since) = self.message_allowance;
         let allowance = (allowance + (now - since).as_secs_f64() * MESSAGES_PER_S).min(MESSAGE_BURST) - 1.0;
         self.message_allowance = (allowance, now);
         if allowance < 0.0 {
-            return Err(format!("too many messages: the limit is {MESSAGES_PER_S} a second, {MESSAGE_BURST} at once"));
+            return Err(format!(
+                "too many messages: the limit is {MESSAGES_PER_S} a second, {MESSAGE_BURST} at once"
+            ));
         }
         let ty = schema.message(message.tag).filter(|ty| ty.from_players);
         let ty = ty.ok_or("players may not send that type of message")?;
-        let record = record::vetted(&message.record, &ty.fields).map_err(|error| format!("`{}`: {error}", ty.name))?;
+        let record =
+            record::vetted(&message.record, &ty.fields).map_err(|error| format!("`{}`: {error}", ty.name))?;
         if self.deeds.backlog() >= MAX_BACKLOG {
             return Err(format!("the entity is more than {MAX_BACKLOG} messages behind"));
         }
@@ -140,7 +161,8 @@ impl Session {
     pub fn handle_datagram(&mut self, schema: &Schema, datagram: &[u8]) -> Result<(), String> {
         let uplink = Uplink::decode(datagram).map_err(|error| error.to_string())?;
         self.viewer.acknowledge(uplink.newest, uplink.earlier);
-        let (Stage::Seated(_), Some(ty)) = (self.stage, schema.input.and_then(|tag| schema.message(tag))) else {
+        let (Stage::Seated(_), Some(ty)) = (self.stage, schema.input.and_then(|tag| schema.message(tag)))
+        else {
             return Ok(());
         };
         let progress = &mut self.viewer.progress;
@@ -149,7 +171,8 @@ impl Session {
             if progress.inputs_received.wrapping_sub(progress.inputs_applied) >= INPUT_WINDOW {
                 break;
             }
-            let input = record::vetted(input, &ty.fields).map_err(|error| format!("`{}`: {error}", ty.name))?;
+            let input =
+                record::vetted(input, &ty.fields).map_err(|error| format!("`{}`: {error}", ty.name))?;
             self.deeds.push(Deed::Input(input.into()));
             progress.inputs_received = progress.inputs_received.wrapping_add(1);
         }
@@ -170,14 +193,17 @@ impl Session {
 
     pub fn handle_notice(&mut self, number: u64, notice: Notice) {
         if self.early_notices.len().max(self.outbox.len()) >= MAX_NOTICES {
-            self.verdict.get_or_insert_with(|| format!("more than {MAX_NOTICES} messages wait for the client"));
+            self.verdict
+                .get_or_insert_with(|| format!("more than {MAX_NOTICES} messages wait for the client"));
         } else if number >= self.notices_taken {
             self.early_notices.insert(number, notice);
         }
         while let Some(notice) = self.early_notices.remove(&self.notices_taken) {
             self.notices_taken += 1;
             match notice {
-                Notice::Message(message) if self.link.is_some() => self.outbox.push(encode(&ToClient::Message(message))),
+                Notice::Message(message) if self.link.is_some() => {
+                    self.outbox.push(encode(&ToClient::Message(message)))
+                }
                 Notice::Message(_) => {}
                 Notice::Spectate(at) => {
                     (self.eye, self.deeds) = (at, Deeds::default());

@@ -88,7 +88,10 @@ impl Zone {
 
     pub fn report(&self) -> GatewayReport {
         let count = |spectators: bool| {
-            self.sessions.values().filter(|each| each.is_in_world() && each.is_spectator == spectators).count() as u32
+            self.sessions
+                .values()
+                .filter(|each| each.is_in_world() && each.is_spectator == spectators)
+                .count() as u32
         };
         GatewayReport {
             players: count(false),
@@ -119,7 +122,9 @@ impl Zone {
     }
 
     pub fn handle_message(&mut self, now: Time, link: ClientLink, message: &[u8]) -> Result<(), String> {
-        let Some((&id, session)) = self.links.get(&link).and_then(|id| Some((id, self.sessions.get_mut(id)?))) else {
+        let Some((&id, session)) =
+            self.links.get(&link).and_then(|id| Some((id, self.sessions.get_mut(id)?)))
+        else {
             return Ok(());
         };
         self.joins.extend(session.handle_message(now, &self.schema, message)?.map(|name| (id, name)));
@@ -179,7 +184,8 @@ impl Zone {
 
     fn send_errands(&mut self, now: Time, tick: Tick, member: &mut Member) {
         self.sessions.retain(|_, session| !session.is_over(now));
-        self.feeds.look_from(tick, self.sessions.values().filter(|each| each.is_in_world()).map(|each| each.eye));
+        self.feeds
+            .look_from(tick, self.sessions.values().filter(|each| each.is_in_world()).map(|each| each.eye));
         for (cell, requests) in self.feeds.take_requests() {
             self.errands.entry(cell).or_default().subscriptions = requests;
         }
@@ -199,13 +205,15 @@ impl Zone {
     fn cut_frame(&mut self, tick: Tick, frame: Frame) {
         let changed = self.feeds.advance_to(tick);
         self.streamer.begin_frame(frame, &self.feeds.mirror, &changed);
-        self.unserved.extend(self.sessions.iter().rev().filter(|(_, each)| each.link.is_some()).map(|(&id, _)| id));
+        self.unserved
+            .extend(self.sessions.iter().rev().filter(|(_, each)| each.link.is_some()).map(|(&id, _)| id));
     }
 
     pub fn serve(&mut self, now: Time, limit: usize, clients: &mut impl Clients) -> bool {
         for _ in 0..limit {
             let Some(id) = self.unserved.pop() else { break };
-            let Some((link, session)) = self.sessions.get_mut(&id).and_then(|each| Some((each.link?, each))) else {
+            let Some((link, session)) = self.sessions.get_mut(&id).and_then(|each| Some((each.link?, each)))
+            else {
                 continue;
             };
             // What the game said just before it ended the visit is given one period to arrive.

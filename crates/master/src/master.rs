@@ -105,7 +105,9 @@ impl Master {
         }
         self.world.as_ref().ok_or(Refusal::NoWorld)?;
         let clients = |gateway: &&mut GatewayEntry| {
-            u64::from(gateway.report.players) + u64::from(gateway.report.spectators) + u64::from(gateway.referred)
+            u64::from(gateway.report.players)
+                + u64::from(gateway.report.spectators)
+                + u64::from(gateway.referred)
         };
         let gateway = self.gateways.values_mut().min_by_key(clients).ok_or(Refusal::NoGateway)?;
         gateway.referred = gateway.referred.saturating_add(1);
@@ -138,7 +140,8 @@ impl Master {
             let tick = (world.timetable().tick_at(now) + world.rules().far()).max(Tick(0));
             let holders = self.cells.iter().filter(|(_, cell)| cell.stage < Stage::Released);
             let awaited = holders.map(|(&id, _)| id).collect();
-            self.collection = Some(Collection { tick, deadline: now + DUMP_PATIENCE, awaited, rows: BTreeMap::new() });
+            self.collection =
+                Some(Collection { tick, deadline: now + DUMP_PATIENCE, awaited, rows: BTreeMap::new() });
             self.send_to_cells(&FromMaster::Dump(tick));
         }
         Ok(())
@@ -152,7 +155,8 @@ impl Master {
             self.collection = None;
             return Some(Err(Refusal::Incomplete(cell)));
         }
-        let Collection { tick, rows, .. } = self.collection.take_if(|collection| collection.awaited.is_empty())?;
+        let Collection { tick, rows, .. } =
+            self.collection.take_if(|collection| collection.awaited.is_empty())?;
         let schema = self.world.as_ref().map(|world| world.info.schema.clone()).ok_or(Refusal::NoWorld);
         Some(schema.map(|schema| Dump { schema, tick, rows: rows.into_values().collect() }))
     }
@@ -193,13 +197,17 @@ impl Master {
         let name = match role {
             Role::Cell(schema) => {
                 schema.check().map_err(|error| format!("the schema is unsound: {error}"))?;
-                let merged = self.schema.as_ref().map_or(Ok((*schema).clone()), |known| known.merged_with(&schema));
+                let merged =
+                    self.schema.as_ref().map_or(Ok((*schema).clone()), |known| known.merged_with(&schema));
                 let merged = merged.map_err(|error| format!("the schema is incompatible: {error}"))?;
                 self.world.iter_mut().for_each(|world| world.info.schema = merged.clone());
                 self.schema = Some(merged);
                 self.last_ids.0.0 += 1;
                 let (stage, stage_since, skips) = (Stage::Joining, Tick(0), VecDeque::new());
-                self.cells.insert(self.last_ids.0, CellEntry { link, address, stage, stage_since, report: None, skips });
+                self.cells.insert(
+                    self.last_ids.0,
+                    CellEntry { link, address, stage, stage_since, report: None, skips },
+                );
                 Peer::Cell(self.last_ids.0)
             }
             Role::Gateway(door) => {
@@ -231,7 +239,10 @@ impl Master {
                 let Some(cell) = self.cells.remove(&id) else { return };
                 let report = cell.report.unwrap_or_default();
                 if cell.stage < Stage::Released && report.entities > 0 {
-                    tracing::warn!("cell {id} has gone undrained, and its {} entities with it", report.entities);
+                    tracing::warn!(
+                        "cell {id} has gone undrained, and its {} entities with it",
+                        report.entities
+                    );
                 }
                 self.departed += report.counters;
                 self.forget_cell(id);
@@ -258,7 +269,9 @@ impl Master {
                 self.cells.entry(id).and_modify(|cell| cell.record(report));
             }
             (Some(Peer::Cell(id)), ToMaster::Dump(tick, rows, is_last)) => {
-                if let Some(collection) = self.collection.as_mut().filter(|collection| collection.tick == tick) {
+                if let Some(collection) =
+                    self.collection.as_mut().filter(|collection| collection.tick == tick)
+                {
                     collection.add(id, rows, is_last);
                 }
             }
@@ -268,7 +281,9 @@ impl Master {
                 }
             }
             (Some(Peer::Gateway(id)), ToMaster::Gateway(report)) => {
-                self.gateways.entry(id).and_modify(|gateway| (gateway.report, gateway.referred) = (report, 0));
+                self.gateways
+                    .entry(id)
+                    .and_modify(|gateway| (gateway.report, gateway.referred) = (report, 0));
             }
             _ => return Err("it sent a message that does not suit its role".into()),
         }

@@ -72,7 +72,8 @@ pub struct GatewayStatus {
 /// The share of its ticks that a cell has run lately. Those past a second's silence count as not run.
 fn share_run(cell: &CellEntry, now: Tick, ticks_per_s: i64) -> f64 {
     let (Some(first), Some(last)) = (cell.skips.front(), cell.skips.back()) else { return 1.0 };
-    let missed = last.1.saturating_sub(first.1) as f64 + (now - last.0).saturating_sub(ticks_per_s).max(0) as f64;
+    let missed =
+        last.1.saturating_sub(first.1) as f64 + (now - last.0).saturating_sub(ticks_per_s).max(0) as f64;
     (1.0 - missed / (now - first.0).max(1) as f64).max(0.0)
 }
 
@@ -83,14 +84,16 @@ impl Master {
         if let Some(world) = &self.world {
             let (tick, rate) = (world.timetable().tick_at(now), world.rules().tick_rate);
             let reported = self.cells.values().filter_map(|cell| Some(cell.report.as_ref()?.tick)).min();
-            let slowest = self.cells.values().map(|cell| share_run(cell, tick, rate.into())).fold(1.0, f64::min);
+            let slowest =
+                self.cells.values().map(|cell| share_run(cell, tick, rate.into())).fold(1.0, f64::min);
             status.game = Some(world.info.schema.name.clone());
             status.tick = reported.filter(|&last| tick - last > rate.into()).unwrap_or(tick).0.max(0);
             status.tick_rate = (f64::from(rate) * slowest * 10.0).round() / 10.0;
         }
         for (&id, cell) in &self.cells {
             let report = cell.report.clone().unwrap_or_default();
-            let mast = self.world.iter().flat_map(|world| world.balancer.masts()).find(|mast| mast.cell == id);
+            let mast =
+                self.world.iter().flat_map(|world| world.balancer.masts()).find(|mast| mast.cell == id);
             status.entities = status.entities.saturating_add(report.entities);
             status.counters += report.counters;
             status.cells.push(CellStatus {
@@ -106,7 +109,8 @@ impl Master {
             });
         }
         for (&id, gateway) in &self.gateways {
-            let (players, spectators) = (u64::from(gateway.report.players), u64::from(gateway.report.spectators));
+            let (players, spectators) =
+                (u64::from(gateway.report.players), u64::from(gateway.report.spectators));
             status.players += players;
             status.spectators += spectators;
             status.gateways.push(GatewayStatus {

@@ -56,7 +56,9 @@ fn spread_over((low, high): (DVec3, DVec3)) -> Vec<LoadPoint> {
 impl Master {
     pub(crate) fn found_world_if_ready(&mut self, now: Time) {
         let is_ready = self.world.is_none() && self.cells.len() >= self.options.cells_to_start;
-        let (true, Some(schema), Some(&founder)) = (is_ready, &self.schema, self.cells.keys().next()) else { return };
+        let (true, Some(schema), Some(&founder)) = (is_ready, &self.schema, self.cells.keys().next()) else {
+            return;
+        };
         let lead = Timetable { origin: now + SETTLE, rate: schema.rules.tick_rate };
         let origin = lead.start_of(Tick(-schema.rules.genesis().0));
         self.cells.values_mut().for_each(|cell| cell.enter(Stage::Running, Tick(0)));
@@ -82,8 +84,11 @@ impl Master {
 
     pub(crate) fn lay_out_masts(&mut self, first_entities: Vec<LoadPoint>) {
         let cells = self.running_cells();
-        let Some(world) = self.world.as_mut().filter(|world| world.balancer.masts().is_empty()) else { return };
-        let bounds = world.rules().bounds.filter(|_| first_entities.len() < TELLING_ENTITIES_PER_CELL * cells.len());
+        let Some(world) = self.world.as_mut().filter(|world| world.balancer.masts().is_empty()) else {
+            return;
+        };
+        let bounds =
+            world.rules().bounds.filter(|_| first_entities.len() < TELLING_ENTITIES_PER_CELL * cells.len());
         world.balancer.lay_out(&cells, &bounds.map_or(first_entities, spread_over));
         self.send_masts();
     }
@@ -113,7 +118,9 @@ impl Master {
 
     /// Whether every cell has had the present homes for long enough to have registered there and been answered.
     fn homes_are_settled(&self, now: Tick) -> bool {
-        self.world.as_ref().is_some_and(|world| world.homes_known.is_some_and(|known| now - known >= world.rules().far()))
+        self.world
+            .as_ref()
+            .is_some_and(|world| world.homes_known.is_some_and(|known| now - known >= world.rules().far()))
     }
 
     /// Takes the homes one step towards the cells that should be: first both sets, then the new one.
@@ -147,7 +154,8 @@ impl Master {
             let will_be_home = world.next_homes.as_ref().is_some_and(|next| next.contains(&id));
             // Handovers that were announced before the mast went have all arrived by then.
             let quiet_from = cell.stage_since + 2 * world.rules().far() + 2;
-            let is_empty = cell.report.as_ref().is_some_and(|report| report.empty && report.tick >= quiet_from);
+            let is_empty =
+                cell.report.as_ref().is_some_and(|report| report.empty && report.tick >= quiet_from);
             match cell.stage {
                 Stage::Joining if is_home => {
                     world.balancer.add(id, points);

@@ -1,6 +1,7 @@
 //! Internal to cellmesh: the drivers for QUIC, node links and HTTP.
 
 mod deframer;
+pub mod http;
 #[cfg(feature = "server")]
 pub mod links;
 pub mod quic;

@@ -1,10 +1,13 @@
 //! The clients' end of the simulation, and a transport that costs what QUIC does.
 
 use std::borrow::BorrowMut;
+use std::collections::VecDeque;
+use std::time::Duration;
 
 use bytes::Bytes;
 use cellmesh_client::Client;
 use cellmesh_gateway::{ClientLink, Clients};
+use cellmesh_wire::Time;
 use cellmesh_wire::play::Uplink;
 
 use crate::check::Checker;
@@ -21,15 +24,38 @@ pub(crate) struct Visitor<C> {
     pub gateway: usize,
     /// Why its connection has ended.
     pub closed: Option<String>,
+    /// What has arrived in the last second.
+    arrivals: VecDeque<(Time, usize)>,
+    pub down_bytes_per_s_max: u64,
 }
 
 impl<C: BorrowMut<Client>> Visitor<C> {
+    pub fn new(client: C, gateway: usize) -> Self {
+        Self { client, gateway, closed: None, arrivals: VecDeque::new(), down_bytes_per_s_max: 0 }
+    }
+
+    fn meter(&mut self, now: Time, payload: &Payload) {
+        while self.arrivals.pop_front_if(|arrival| now - arrival.0 >= Duration::from_secs(1)).is_some() {}
+        match payload {
+            Payload::Reliable(message) => self.arrivals.push_back((now, message.len())),
+            Payload::Datagram(datagram) => {
+                self.arrivals.push_back((now, datagram.len() + PACKET_OVERHEAD_BYTES))
+            }
+            _ => {}
+        }
+        let bytes = self.arrivals.iter().map(|arrival| arrival.1 as u64).sum();
+        self.down_bytes_per_s_max = self.down_bytes_per_s_max.max(bytes);
+    }
+
     pub fn receive(&mut self, network: &Network, payload: Payload) {
+        self.meter(network.now, &payload);
         let client = self.client.borrow_mut();
         let handled = match payload {
             _ if self.closed.is_some() => return,
             Payload::Reliable(message) => client.handle_message(&message).map_err(|error| error.to_string()),
-            Payload::Datagram(bytes) => client.handle_datagram(network.now, &bytes).map_err(|error| error.to_string()),
+            Payload::Datagram(bytes) => {
+                client.handle_datagram(network.now, &bytes).map_err(|error| error.to_string())
+            }
             Payload::Closed(reason) => Err(reason),
             Payload::Wake | Payload::Connected => Ok(()),
         };
@@ -71,7 +97,11 @@ impl Clients for Transport<'_> {
     }
 
     fn send_datagram(&mut self, link: ClientLink, datagram: Bytes) {
-        assert!(datagram.len() <= MAX_DATAGRAM_BYTES, "the gateway sent a datagram of {} bytes", datagram.len());
+        assert!(
+            datagram.len() <= MAX_DATAGRAM_BYTES,
+            "the gateway sent a datagram of {} bytes",
+            datagram.len()
+        );
         self.unflushed += datagram.len() + PACKET_OVERHEAD_BYTES;
         self.send(link, Payload::Datagram(datagram));
     }

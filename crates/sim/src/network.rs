@@ -38,7 +38,8 @@ impl Default for Conditions {
 }
 
 /// Links to the master have no jitter, so that the clocks come out the same however many nodes there are.
-pub(crate) const TO_MASTER: Link = Link { delay: Duration::from_micros(300), jitter: Duration::ZERO, loss: 0.0 };
+pub(crate) const TO_MASTER: Link =
+    Link { delay: Duration::from_micros(300), jitter: Duration::ZERO, loss: 0.0 };
 
 /// A machine, by its index among the nodes or among the clients.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

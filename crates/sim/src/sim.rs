@@ -61,7 +61,13 @@ pub struct Sim<C> {
 
 impl<C: BorrowMut<Client>> Sim<C> {
     /// Starts a world, and runs it to the first of the ticks before 0. Clients added now exist at tick 0.
-    pub fn new(schema: &Schema, cells: Vec<Box<dyn Logic>>, gateways: usize, seed: u64, conditions: Conditions) -> Self {
+    pub fn new(
+        schema: &Schema,
+        cells: Vec<Box<dyn Logic>>,
+        gateways: usize,
+        seed: u64,
+        conditions: Conditions,
+    ) -> Self {
         let mut sim = Self {
             conditions,
             tamper: None,
@@ -92,10 +98,18 @@ impl<C: BorrowMut<Client>> Sim<C> {
 
     fn add_node(&mut self, make: impl FnOnce(Time, String) -> Machine) {
         let index = self.nodes.len();
-        let skew_nanos = if index == MASTER { 0 } else { hash::of_words(&[self.seed, index as u64]) as i64 >> 20 };
+        let skew_nanos =
+            if index == MASTER { 0 } else { hash::of_words(&[self.seed, index as u64]) as i64 >> 20 };
         let machine = make(self.network.now.shifted(skew_nanos), index.to_string());
         let paused_until = Time(0);
-        self.nodes.push(Computer { machine, name: None, skew_nanos, next_wake: None, paused_until, backlog: Vec::new() });
+        self.nodes.push(Computer {
+            machine,
+            name: None,
+            skew_nanos,
+            next_wake: None,
+            paused_until,
+            backlog: Vec::new(),
+        });
         self.run_node(index);
     }
 
@@ -127,7 +141,12 @@ impl<C: BorrowMut<Client>> Sim<C> {
     pub fn pause(&mut self, peer: Peer, span: Duration) {
         if let Some(&index) = self.named.get(&peer) {
             self.nodes[index].paused_until = self.network.now + span;
-            self.network.schedule(self.network.now + span, Host::Node(index), Host::Node(index), Payload::Wake);
+            self.network.schedule(
+                self.network.now + span,
+                Host::Node(index),
+                Host::Node(index),
+                Payload::Wake,
+            );
         }
     }
 
@@ -142,8 +161,13 @@ impl<C: BorrowMut<Client>> Sim<C> {
     pub fn add_client(&mut self, client: C) -> Result<usize, Refusal> {
         let gateway = self.master().refer_client()?.address.parse().unwrap_or(MASTER);
         let index = self.visitors.len();
-        self.visitors.push(Visitor { client, gateway, closed: None });
-        self.network.send(Host::Client(index), Host::Node(gateway), self.conditions.clients, Payload::Connected);
+        self.visitors.push(Visitor::new(client, gateway));
+        self.network.send(
+            Host::Client(index),
+            Host::Node(gateway),
+            self.conditions.clients,
+            Payload::Connected,
+        );
         Ok(index)
     }
 
@@ -169,7 +193,8 @@ impl<C: BorrowMut<Client>> Sim<C> {
 
     /// Sends what the clients have to send, and runs one tick.
     pub fn step(&mut self) {
-        for (index, visitor) in self.visitors.iter_mut().enumerate().filter(|(_, each)| each.closed.is_none()) {
+        for (index, visitor) in self.visitors.iter_mut().enumerate().filter(|(_, each)| each.closed.is_none())
+        {
             visitor.flush(index, &mut self.network, self.conditions.clients, &mut self.checker);
         }
         self.tick = self.tick + 1;
@@ -192,6 +217,11 @@ impl<C: BorrowMut<Client>> Sim<C> {
         self.master().status(now)
     }
 
+    /// The most that any one client has received in any one second.
+    pub fn down_bytes_per_s_max(&self) -> u64 {
+        self.visitors.iter().map(|visitor| visitor.down_bytes_per_s_max).max().unwrap_or(0)
+    }
+
     /// Why the master has turned nodes away.
     pub fn refusals(&self) -> &[String] {
         &self.refusals
@@ -204,7 +234,9 @@ impl<C: BorrowMut<Client>> Sim<C> {
                 Host::Node(index) => {
                     self.nodes[index].backlog.push(delivery);
                     if self.nodes[index].paused_until <= self.network.now {
-                        std::mem::take(&mut self.nodes[index].backlog).into_iter().for_each(|each| self.deliver(each));
+                        std::mem::take(&mut self.nodes[index].backlog)
+                            .into_iter()
+                            .for_each(|each| self.deliver(each));
                         self.run_node(index);
                     }
                 }
@@ -219,13 +251,17 @@ impl<C: BorrowMut<Client>> Sim<C> {
             Host::Node(from) => {
                 let peer = if to == MASTER { Some(Peer::Caller(from as u64)) } else { self.nodes[from].name };
                 match (self.nodes[to].machine.node(), peer, payload) {
-                    (Some(node), Some(peer), Payload::Reliable(frame)) => node.handle_frame(now, peer, &frame),
+                    (Some(node), Some(peer), Payload::Reliable(frame)) => {
+                        node.handle_frame(now, peer, &frame)
+                    }
                     (Some(node), Some(peer), Payload::Closed(_)) => node.handle_link_lost(now, peer),
                     _ => {}
                 }
             }
             Host::Client(client) => {
-                let (Machine::Gateway(gateway), link) = (&mut self.nodes[to].machine, client as u64) else { return };
+                let (Machine::Gateway(gateway), link) = (&mut self.nodes[to].machine, client as u64) else {
+                    return;
+                };
                 match payload {
                     Payload::Connected => gateway.handle_connected(now, link),
                     Payload::Reliable(message) => gateway.handle_message(now, link, &message),
@@ -255,7 +291,11 @@ impl<C: BorrowMut<Client>> Sim<C> {
             }
             Machine::Gateway(gateway) => {
                 let (network, link) = (&mut self.network, self.conditions.clients);
-                gateway.serve(now, usize::MAX, &mut Transport { network, gateway: index, link, unflushed: 0 });
+                gateway.serve(
+                    now,
+                    usize::MAX,
+                    &mut Transport { network, gateway: index, link, unflushed: 0 },
+                );
             }
             Machine::Master(_) | Machine::Stopped => {}
         }
@@ -282,7 +322,11 @@ impl<C: BorrowMut<Client>> Sim<C> {
                 self.named.insert(name, index);
             }
             Action::Send(peer, frame) => {
-                let to = if let Peer::Caller(to) = peer { Some(to as usize) } else { self.named.get(&peer).copied() };
+                let to = if let Peer::Caller(to) = peer {
+                    Some(to as usize)
+                } else {
+                    self.named.get(&peer).copied()
+                };
                 let Some(to) = to else { return };
                 let frames = match (&mut self.tamper, self.nodes[index].name) {
                     (Some(tamper), Some(name)) => tamper(name, peer, frame),

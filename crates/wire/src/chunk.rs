@@ -55,6 +55,7 @@ impl Grid {
 }
 
 fn between(Chunk(low): Chunk, Chunk(high): Chunk) -> impl Iterator<Item = Chunk> {
-    (low[0]..=high[0])
-        .flat_map(move |x| (low[1]..=high[1]).flat_map(move |y| (low[2]..=high[2]).map(move |z| Chunk([x, y, z]))))
+    (low[0]..=high[0]).flat_map(move |x| {
+        (low[1]..=high[1]).flat_map(move |y| (low[2]..=high[2]).map(move |z| Chunk([x, y, z])))
+    })
 }

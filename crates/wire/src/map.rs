@@ -34,5 +34,9 @@ pub struct LoadPoint {
 
 /// The mast that a point belongs to; the first of them on a tie.
 pub fn nearest(masts: &[Mast], point: DVec3) -> Option<&Mast> {
-    masts.iter().map(|mast| (mast.power(point), mast)).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, mast)| mast)
+    masts
+        .iter()
+        .map(|mast| (mast.power(point), mast))
+        .min_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, mast)| mast)
 }

@@ -55,14 +55,19 @@ const PASSED: u8 = 3;
 
 /// A hash of all that a game can read of an entity.
 pub fn digest(id: EntityId, kind: KindIndex, at: DVec3, record: &[u8]) -> u64 {
-    hash::of_bytes(hash::of_words(&[id.0, kind.into(), at.x.to_bits(), at.y.to_bits(), at.z.to_bits()]), record)
+    hash::of_bytes(
+        hash::of_words(&[id.0, kind.into(), at.x.to_bits(), at.y.to_bits(), at.z.to_bits()]),
+        record,
+    )
 }
 
 impl<'a> Item<'a> {
     /// Appends the item.
     pub fn write(&self, out: &mut Vec<u8>) {
         let (code, id, epoch) = match *self {
-            Self::Put(Put { id, epoch, moving, .. }) => (if moving.is_some() { PUT_MOVING } else { PUT }, id, epoch),
+            Self::Put(Put { id, epoch, moving, .. }) => {
+                (if moving.is_some() { PUT_MOVING } else { PUT }, id, epoch)
+            }
             Self::Remove(id, epoch) => (REMOVE, id, epoch),
             Self::Passed(id, epoch) => (PASSED, id, epoch),
         };
@@ -108,7 +113,10 @@ impl<'a> Item<'a> {
         let at = DVec3::new(part()?, part()?, part()?);
         let moving = match code {
             PUT => None,
-            _ => Some(Move { to: CellId(reader.varint()?.try_into().ok()?), tick: Tick(reader.varint()? as i64) }),
+            _ => Some(Move {
+                to: CellId(reader.varint()?.try_into().ok()?),
+                tick: Tick(reader.varint()? as i64),
+            }),
         };
         at.is_finite().then_some(Self::Put(Put { id, epoch, kind, at, moving, record: reader.sized()? }))
     }

@@ -82,7 +82,8 @@ impl<'a> Uplink<'a> {
     pub fn decode(datagram: &'a [u8]) -> Result<Self, DecodeError> {
         let mut reader = Reader(datagram);
         let mut word = || reader.array().map(u32::from_le_bytes).ok_or(DecodeError("datagram header"));
-        let mut uplink = Self { newest: word()?, earlier: word()?, inputs_before: word()?, inputs: Vec::new() };
+        let mut uplink =
+            Self { newest: word()?, earlier: word()?, inputs_before: word()?, inputs: Vec::new() };
         while !reader.0.is_empty() {
             let input = reader.varint().and_then(|length| match length {
                 0 => uplink.inputs.last().copied(),

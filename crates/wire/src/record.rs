@@ -31,7 +31,8 @@ pub fn entries(record: &[u8]) -> impl Iterator<Item = Entry<'_>> {
         let tag = Tag(u32::from_le_bytes(reader.array()?));
         let header = reader.varint()?;
         let value = reader.bytes(usize::try_from(header >> 2).ok()?)?;
-        let audience = [Audience::Everyone, Audience::Owner, Audience::Server, Audience::Private][header as usize & 3];
+        let audience =
+            [Audience::Everyone, Audience::Owner, Audience::Server, Audience::Private][header as usize & 3];
         Some(Entry { tag, audience, value, whole: &start[..start.len() - reader.0.len()] })
     })
 }

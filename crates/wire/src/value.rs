@@ -54,13 +54,17 @@ impl<'a> Value<'a> {
             },
             Shape::List(max) => {
                 let count = reader.varint().filter(|&count| count <= max.into())?;
-                (0..count).map(|_| Self::read_scalar(&ty.scalar, reader)).collect::<Option<_>>().map(Self::List)
+                (0..count)
+                    .map(|_| Self::read_scalar(&ty.scalar, reader))
+                    .collect::<Option<_>>()
+                    .map(Self::List)
             }
         }
     }
 
     fn read_scalar(scalar: &'a Scalar, reader: &mut Reader<'a>) -> Option<Self> {
-        let integer = |bytes: &[u8]| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
+        let integer =
+            |bytes: &[u8]| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
         Some(match *scalar {
             Scalar::Bool => Self::Bool(reader.byte().filter(|&byte| byte <= 1)? == 1),
             Scalar::Unsigned(bytes) => Self::Unsigned(integer(reader.bytes(bytes.into())?)),
@@ -71,7 +75,9 @@ impl<'a> Value<'a> {
             Scalar::Floats { count, wide: true, .. } => {
                 Self::Wide(parts(reader, count, f64::from_le_bytes)?.into(), count)
             }
-            Scalar::Floats { count, .. } => Self::Narrow(parts(reader, count, f32::from_le_bytes)?.into(), count),
+            Scalar::Floats { count, .. } => {
+                Self::Narrow(parts(reader, count, f32::from_le_bytes)?.into(), count)
+            }
             Scalar::Angle(_) => Self::Narrow(parts(reader, 1, f32::from_le_bytes)?.into(), 1),
             Scalar::Rotation(_) => Self::Rotation(Quat::from_array(parts(reader, 4, f32::from_le_bytes)?)),
             Scalar::Enum(ref names) => {
@@ -79,7 +85,9 @@ impl<'a> Value<'a> {
                 Self::Enum(index, names.get(index as usize)?)
             }
             Scalar::Entity => Self::Entity(EntityId(u64::from_le_bytes(reader.array()?))),
-            Scalar::Text(max) => Self::Text(str::from_utf8(reader.sized().filter(|b| b.len() <= max as usize)?).ok()?),
+            Scalar::Text(max) => {
+                Self::Text(str::from_utf8(reader.sized().filter(|b| b.len() <= max as usize)?).ok()?)
+            }
             Scalar::Bytes(max) => Self::Bytes(reader.sized().filter(|bytes| bytes.len() <= max as usize)?),
         })
     }

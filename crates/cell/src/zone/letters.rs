@@ -80,7 +80,8 @@ impl Zone {
     fn next_owner_of_ghost(&self, id: EntityId) -> Option<CellId> {
         let ghost = self.scene.find(id)?;
         let moved = ghost.data.moving.filter(|moving| moving.tick <= self.tick + 1);
-        Some(moved.map_or(ghost.owner, |moving| moving.to)).filter(|&cell| cell != self.me && !self.has_gone(cell))
+        Some(moved.map_or(ghost.owner, |moving| moving.to))
+            .filter(|&cell| cell != self.me && !self.has_gone(cell))
     }
 
     pub(super) fn route_letters(&mut self) {

@@ -208,7 +208,10 @@ impl Zone {
                 self.directory.handle_note(self.tick, from, note);
             }
             let keep_until = self.tick + self.schema.rules.ticks_in(MEMORY_S);
-            batch.whereabouts.into_iter().for_each(|whereabouts| self.post.record(from, whereabouts, keep_until));
+            batch
+                .whereabouts
+                .into_iter()
+                .for_each(|whereabouts| self.post.record(from, whereabouts, keep_until));
             batch.announcements.into_iter().for_each(|announcement| self.expect(announcement));
             self.outbox.acknowledge(from, batch.acknowledged);
             if !batch.parcels.is_empty() && from != self.me {

@@ -55,7 +55,9 @@ impl Zone {
     /// Whatever is not the very next deed, for an entity that is here, the gateway has sent or will send again.
     fn receive_deed(&mut self, gateway: GatewayId, id: EntityId, number: u64, deed: Deed) {
         let seat = self.population.get_mut(id).and_then(|resident| resident.entity.seat.as_mut());
-        let Some(seat) = seat.filter(|seat| seat.gateway == gateway && seat.deeds_received == number) else { return };
+        let Some(seat) = seat.filter(|seat| seat.gateway == gateway && seat.deeds_received == number) else {
+            return;
+        };
         match deed {
             Deed::Input(_) if seat.inputs.len() >= INPUT_WINDOW as usize => return,
             Deed::Input(input) => seat.inputs.push_back(input),
@@ -112,8 +114,12 @@ impl Zone {
     pub(super) fn drop_lost_gateways(&mut self) {
         let lost: Vec<_> = self.feeds.peers().filter(|&gateway| self.has_lost(gateway)).collect();
         self.feeds.unsubscribe_everywhere(|gateway| lost.contains(&gateway));
-        for id in self.population.select(|entity| entity.seat.as_ref().is_some_and(|seat| self.has_lost(seat.gateway))) {
-            if let Some(seat) = self.population.get_mut(id).and_then(|resident| resident.entity.seat.as_mut()) {
+        for id in self
+            .population
+            .select(|entity| entity.seat.as_ref().is_some_and(|seat| self.has_lost(seat.gateway)))
+        {
+            if let Some(seat) = self.population.get_mut(id).and_then(|resident| resident.entity.seat.as_mut())
+            {
                 seat.left = true;
             }
             self.population.wake(id, self.tick);

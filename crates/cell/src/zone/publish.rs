@@ -49,7 +49,8 @@ impl Zone {
         for (chunk, mut members) in self.directory.poll_members() {
             members.retain(|member| !self.has_gone(member.0));
             self.interest.handle_members(chunk, &members);
-            self.ghosts.unsubscribe(chunk, |peer| peer != self.me && members.iter().all(|each| each.0 != peer));
+            self.ghosts
+                .unsubscribe(chunk, |peer| peer != self.me && members.iter().all(|each| each.0 != peer));
             members.into_iter().for_each(|(cell, since)| self.ghosts.subscribe(chunk, cell, since));
         }
         self.interest.update_readiness(|chunk, cell| self.scene.has_heard(chunk, cell));
@@ -87,7 +88,8 @@ impl Zone {
             if !std::mem::replace(&mut resident.awaits_showing, true) {
                 self.unshown.push(id);
             }
-            let put = Put { moving: resident.moving, ..put_of(&resident.entity, Audiences::GHOST, &mut record) };
+            let put =
+                Put { moving: resident.moving, ..put_of(&resident.entity, Audiences::GHOST, &mut record) };
             if self.schema.kind(put.kind).is_some_and(|kind| kind.body.is_some()) {
                 let chunk = self.grid.chunk_of(put.at);
                 self.ghosts.put(&mut resident.ghosted_in, chunk, put);

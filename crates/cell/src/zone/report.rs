@@ -52,7 +52,8 @@ impl Zone {
         if self.founding.take().is_some() {
             let first = self.population.iter().map(|resident| &resident.entity);
             let first = first.filter(|each| each.unborn_until == Some(Tick(0)) && each.seat.is_none());
-            let points = first.map(|entity| (entity.id, LoadPoint { at: entity.at, load: OVERHEAD_US })).collect();
+            let points =
+                first.map(|entity| (entity.id, LoadPoint { at: entity.at, load: OVERHEAD_US })).collect();
             member.send(Peer::Master, &ToMaster::FirstEntities(load::sample(points, MAX_FIRST_POINTS)));
         }
     }
@@ -64,10 +65,13 @@ impl Zone {
         }
         let mut points = Vec::with_capacity(self.active.len());
         for id in self.active.drain(..) {
-            let Some(resident) = self.population.get_mut(id).filter(|resident| resident.turns > 0) else { continue };
+            let Some(resident) = self.population.get_mut(id).filter(|resident| resident.turns > 0) else {
+                continue;
+            };
             let (turns, entity) = (std::mem::take(&mut resident.turns), &resident.entity);
             // One that came during the period has had fewer turns here than it will in the next.
-            let duty = if entity.wakes <= self.tick + 1 { 1.0 } else { (turns as f32 / period as f32).min(1.0) };
+            let duty =
+                if entity.wakes <= self.tick + 1 { 1.0 } else { (turns as f32 / period as f32).min(1.0) };
             if self.schema.kind(entity.kind).is_some_and(|kind| kind.body.is_some()) {
                 let at = entity.anchors().last().unwrap_or(entity.at);
                 points.push((id, LoadPoint { at, load: (OVERHEAD_US + entity.travels.cost_us) * duty }));

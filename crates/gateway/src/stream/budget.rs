@@ -20,7 +20,8 @@ impl Budget {
     }
 
     pub fn refill(&mut self, now: Time, rules: &Rules) {
-        let period_bytes = f64::from(rules.budget_bytes_per_s) * (1.0 - RESERVE) / (rules.update_rate() + 1.0);
+        let period_bytes =
+            f64::from(rules.budget_bytes_per_s) * (1.0 - RESERVE) / (rules.update_rate() + 1.0);
         let periods = (now - self.refilled).as_secs_f64() * rules.update_rate();
         (self.bytes, self.refilled) = ((self.bytes + periods * period_bytes).min(period_bytes), now);
     }

@@ -61,12 +61,20 @@ impl Chooser {
     }
 
     /// Fills `picks` with the entities whose turn it is, in order of slot.
-    pub fn choose(&mut self, viewer: &Viewer, table: &Table, eye: DVec3, room_bits: usize, picks: &mut Vec<Pick>) {
+    pub fn choose(
+        &mut self,
+        viewer: &Viewer,
+        table: &Table,
+        eye: DVec3,
+        room_bits: usize,
+        picks: &mut Vec<Pick>,
+    ) {
         self.frame = table.frame;
         self.rings.clear();
         self.rings.extend(viewer.known.iter().map(|known| {
             let brief = &table.briefs[known.slot as usize];
-            let ring = ((brief.at.distance_squared(eye) as f32).to_bits() >> RING_SHIFT) as u16 & (SETTLED - 1);
+            let ring =
+                ((brief.at.distance_squared(eye) as f32).to_bits() >> RING_SHIFT) as u16 & (SETTLED - 1);
             match known.acknowledged {
                 LEAVING => 0,
                 acknowledged if acknowledged >= brief.changed => SETTLED,
@@ -155,7 +163,8 @@ impl Chooser {
                 0 => 20 + (self.frame - known.since).min(64) / 16,
                 sent => (self.frame - sent).min(1 << 16) * 16 / period,
             };
-            pick.urgency = (lateness + if period == 1 { 48 } else { 0 }).min(1 << 20) << 11 | (RINGS as u32 - 1 - u32::from(ring));
+            pick.urgency = (lateness + if period == 1 { 48 } else { 0 }).min(1 << 20) << 11
+                | (RINGS as u32 - 1 - u32::from(ring));
             self.by_urgency.push(u64::from(!pick.urgency) << 32 | place as u64);
         }
         self.by_urgency.sort_unstable();

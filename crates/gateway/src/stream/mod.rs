@@ -110,7 +110,8 @@ impl Streamer {
 
 fn datagram_sizes(allowance: usize, max_datagram: usize) -> impl Iterator<Item = usize> + Clone {
     let starts = (0..allowance).step_by(max_datagram + DATAGRAM_OVERHEAD_BYTES);
-    let sizes = starts.map(move |spent| (allowance - spent).saturating_sub(DATAGRAM_OVERHEAD_BYTES).min(max_datagram));
+    let sizes = starts
+        .map(move |spent| (allowance - spent).saturating_sub(DATAGRAM_OVERHEAD_BYTES).min(max_datagram));
     sizes.filter(|&size| size >= LEAST_DATAGRAM_BYTES)
 }
 

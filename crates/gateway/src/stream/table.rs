@@ -159,7 +159,11 @@ impl Table {
     /// The slots that can be seen from a place, in rising order.
     pub fn visible_from(&self, eye: DVec3) -> Vec<Slot> {
         let Some(range) = self.view_range else {
-            return (0..).zip(&self.entries).filter(|(_, entry)| entry.is_some()).map(|(slot, _)| slot).collect();
+            return (0..)
+                .zip(&self.entries)
+                .filter(|(_, entry)| entry.is_some())
+                .map(|(slot, _)| slot)
+                .collect();
         };
         let slots_in = |chunk| self.by_chunk.get(&chunk).into_iter().flatten().copied();
         let near = self.grid.touched(eye, range).flat_map(slots_in);

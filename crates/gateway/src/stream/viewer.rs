@@ -89,7 +89,9 @@ impl Viewer {
             return;
         }
         let (frame, mut visible) = (table.frame, table.visible_from(eye));
-        if let Some((slot, Err(place))) = avatar.and_then(|id| table.slot_of(id)).map(|s| (s, visible.binary_search(&s))) {
+        if let Some((slot, Err(place))) =
+            avatar.and_then(|id| table.slot_of(id)).map(|s| (s, visible.binary_search(&s)))
+        {
             visible.insert(place, slot);
         }
         let leave = |known: Known| match known {
@@ -97,7 +99,8 @@ impl Viewer {
             Known { sent: 0, .. } => None,
             _ => Some(Known { since: frame, acknowledged: LEAVING, ..known }),
         };
-        let mut before = std::mem::replace(&mut self.known, Vec::with_capacity(visible.len())).into_iter().peekable();
+        let mut before =
+            std::mem::replace(&mut self.known, Vec::with_capacity(visible.len())).into_iter().peekable();
         for slot in visible {
             while let Some(gone) = before.next_if(|known| known.slot < slot) {
                 self.known.extend(leave(gone));
@@ -106,7 +109,9 @@ impl Viewer {
             self.known.push(match before.next_if(|known| known.slot == slot) {
                 Some(known) if known.acknowledged != LEAVING && known.since >= held_since => known,
                 // If the client may still hold something there, it must be told even should this one leave unsent.
-                other => Known { slot, since: frame, acknowledged: 0, sent: other.map_or(0, |known| known.sent) },
+                other => {
+                    Known { slot, since: frame, acknowledged: 0, sent: other.map_or(0, |known| known.sent) }
+                }
             });
         }
         self.known.extend(before.filter_map(leave));

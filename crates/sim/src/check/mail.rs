@@ -37,7 +37,9 @@ impl Mail {
                     let queue = self.pending.entry((from, to)).or_default();
                     let earliest = tick + if is_near(case, name) { 1 } else { case.schema.rules.far() };
                     if due != queue.back().map_or(earliest, |last| last.1.max(earliest)) {
-                        case.mistiming(format_args!("a message from {from} to {to} was given the wrong tick, {due}"));
+                        case.mistiming(format_args!(
+                            "a message from {from} to {to} was given the wrong tick, {due}"
+                        ));
                     }
                     queue.push_back((stamp, due));
                 }
@@ -45,15 +47,21 @@ impl Mail {
                     let queue = self.pending.entry((from, to)).or_default();
                     let place = queue.iter().position(|letter| letter.0 == stamp);
                     let Some((_, due)) = place.and_then(|place| queue.remove(place)) else {
-                        case.breach(format_args!("a message from {from} to {to} was handled twice, or never sent"));
+                        case.breach(format_args!(
+                            "a message from {from} to {to} was handled twice, or never sent"
+                        ));
                         continue;
                     };
                     if place != Some(0) || due > tick {
-                        case.breach(format_args!("a message from {from} to {to} was handled before its turn"));
+                        case.breach(format_args!(
+                            "a message from {from} to {to} was handled before its turn"
+                        ));
                     }
                     let key = (due, from, stamp);
                     if last_handled.replace((to, key)).is_some_and(|last| last.0 == to && last.1 > key) {
-                        case.mistiming(format_args!("entity {to} handled its messages out of the canonical order"));
+                        case.mistiming(format_args!(
+                            "entity {to} handled its messages out of the canonical order"
+                        ));
                     }
                 }
                 _ => {}
@@ -63,7 +71,9 @@ impl Mail {
         self.pending.retain(|(from, to), queue| {
             let Some(&(_, due)) = queue.front() else { return false };
             if due <= tick && case.before.contains_key(to) {
-                case.mistiming(format_args!("a message from {from} to {to}, due at {due}, has not been handled"));
+                case.mistiming(format_args!(
+                    "a message from {from} to {to}, due at {due}, has not been handled"
+                ));
                 if tick - due == lost_after {
                     case.breach(format_args!("a message from {from} to {to} is lost"));
                 }

@@ -157,10 +157,12 @@ impl Checker {
             }
         }
         let (after, doubled) = self.ownership.assemble(&self.world, census, &events);
-        let turns = events.iter().filter_map(|event| if let Event::Turn(turn) = event { Some(turn) } else { None });
+        let turns =
+            events.iter().filter_map(|event| if let Event::Turn(turn) = event { Some(turn) } else { None });
         let turns = turns.map(|turn| (turn.id, turn)).collect();
         let (schema, before, findings) = (&self.schema, &self.world, &mut self.findings);
-        let mut case = Case { tick, schema, before, after: &after, events: &events, turns, checker: "", findings };
+        let mut case =
+            Case { tick, schema, before, after: &after, events: &events, turns, checker: "", findings };
         self.ownership.check(&mut case, &doubled);
         self.perception.check(&mut case);
         self.mail.check(&mut case);
@@ -216,13 +218,17 @@ impl Checker {
     /// How many violations there have been.
     pub fn violation_count(&self) -> u64 {
         let counts = self.findings.counts.iter();
-        counts.filter(|&(&(tick, is_excusable), _)| !(is_excusable && self.is_excused(tick))).map(|each| each.1).sum()
+        counts
+            .filter(|&(&(tick, is_excusable), _)| !(is_excusable && self.is_excused(tick)))
+            .map(|each| each.1)
+            .sum()
     }
 
     /// The first of them.
     pub fn violations(&self) -> Vec<&Violation> {
         let [firm, excusable] = &self.findings.described;
-        let mut all: Vec<_> = firm.iter().chain(excusable.iter().filter(|each| !self.is_excused(each.tick))).collect();
+        let mut all: Vec<_> =
+            firm.iter().chain(excusable.iter().filter(|each| !self.is_excused(each.tick))).collect();
         all.sort_by_key(|violation| violation.tick);
         all
     }

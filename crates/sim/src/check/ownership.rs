@@ -26,8 +26,10 @@ impl Ownership {
         events: &[Event],
     ) -> (FxHashMap<EntityId, Row>, Vec<EntityId>) {
         let mut after = FxHashMap::with_capacity_and_hasher(census.len(), Default::default());
-        let doubled = census.into_iter().filter_map(|row| after.insert(row.id, row)).map(|row| row.id).collect();
-        let died = events.iter().filter_map(|event| if let Event::Died(id) = event { Some(*id) } else { None });
+        let doubled =
+            census.into_iter().filter_map(|row| after.insert(row.id, row)).map(|row| row.id).collect();
+        let died =
+            events.iter().filter_map(|event| if let Event::Died(id) = event { Some(*id) } else { None });
         let died: FxHashSet<_> = died.collect();
         self.missing.retain(|id, _| !after.contains_key(id) && !died.contains(id));
         for (&id, row) in before.iter().filter(|(id, _)| !died.contains(id)) {
@@ -46,11 +48,15 @@ impl Ownership {
         for (id, since) in &mut self.missing {
             match tick - *since.get_or_insert(tick) {
                 0 => case.mistiming(format_args!("entity {id} has no owner")),
-                long if long == case.schema.rules.ticks_in(LOST_AFTER_S) => case.breach(format_args!("entity {id} is lost")),
+                long if long == case.schema.rules.ticks_in(LOST_AFTER_S) => {
+                    case.breach(format_args!("entity {id} is lost"))
+                }
                 _ => {}
             }
         }
-        for (id, _) in self.wakes.iter().filter(|&(id, &wakes)| wakes <= tick && !self.missing.contains_key(id)) {
+        for (id, _) in
+            self.wakes.iter().filter(|&(id, &wakes)| wakes <= tick && !self.missing.contains_key(id))
+        {
             if !case.turns.contains_key(id) {
                 case.mistiming(format_args!("entity {id} is awake and had no turn"));
             }
@@ -80,7 +86,9 @@ impl Ownership {
         }
         for (id, row) in after {
             match before.get(id) {
-                None if !born.contains(id) => case.breach(format_args!("entity {id} appeared without a birth")),
+                None if !born.contains(id) => {
+                    case.breach(format_args!("entity {id} appeared without a birth"))
+                }
                 Some(was) if was.cell != row.cell && was.epoch >= row.epoch => {
                     case.breach(format_args!("entity {id} changed owner and kept its epoch"));
                 }

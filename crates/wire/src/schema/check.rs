@@ -71,7 +71,9 @@ fn check_name(name: &str) -> Result<(), SchemaError> {
 
 fn check_rules(rules: &Rules) -> Result<(), SchemaError> {
     let within = |what: &str, value: u32, least: u32, most: u32| {
-        require((least..=most).contains(&value), || format!("{what} is {value}; it must be {least} to {most}"))
+        require((least..=most).contains(&value), || {
+            format!("{what} is {value}; it must be {least} to {most}")
+        })
     };
     within("the tick rate", rules.tick_rate, 1, 240)?;
     within("the number of ticks per update", rules.update_every, 1, rules.tick_rate)?;
@@ -92,12 +94,17 @@ fn check_kind(kind: &Kind) -> Result<(), SchemaError> {
     if let Some(Body { step, sense, max_speed, radius, .. }) = kind.body {
         require(step.is_finite() && step > 0.0, || format!("{owner}: the position's step must be positive"))?;
         for (what, value) in [("sense", sense), ("max_speed", max_speed), ("radius", radius)] {
-            require((0.0..=1e15).contains(&value), || format!("{owner}: {what} is {value}; it must be 0 to 1e15"))?;
+            require((0.0..=1e15).contains(&value), || {
+                format!("{owner}: {what} is {value}; it must be 0 to 1e15")
+            })?;
         }
     }
     check_fields(&owner, &kind.fields)?;
     if let Some(field) = kind.fields.iter().find(|field| RESERVED.contains(&&*field.name.to_lowercase())) {
-        return Err(SchemaError(format!("{owner}: every dump has a column `{}`; rename that field", field.name)));
+        return Err(SchemaError(format!(
+            "{owner}: every dump has a column `{}`; rename that field",
+            field.name
+        )));
     }
     check_size(&owner, "its fields", record_bytes(kind.fields.iter()), MAX_STATE_BYTES)?;
     let own = kind.fields.iter().filter(|field| field.audience == Audience::Owner);
@@ -117,10 +124,13 @@ fn check_fields(owner: &str, fields: &[Field]) -> Result<(), SchemaError> {
     require(fields.len() <= MAX_ITEMS, || format!("{owner} has more than {MAX_ITEMS} fields"))?;
     for (index, field) in fields.iter().enumerate() {
         check_name(&field.name)?;
-        if let Some(other) = fields[..index].iter().find(|other| other.tag == field.tag || other.name == field.name)
+        if let Some(other) =
+            fields[..index].iter().find(|other| other.tag == field.tag || other.name == field.name)
         {
             let (first, second) = (&other.name, &field.name);
-            return Err(SchemaError(format!("{owner}: fields `{first}` and `{second}` have one name or tag")));
+            return Err(SchemaError(format!(
+                "{owner}: fields `{first}` and `{second}` have one name or tag"
+            )));
         }
         let (sound, need) = match field.ty.scalar {
             Scalar::Unsigned(bytes) | Scalar::Signed(bytes) => {

@@ -24,7 +24,8 @@ impl Schema {
             names
         };
         same("the list of message types", &messages(self), &messages(joiner))?;
-        let input = |schema: &Self| schema.input.and_then(|tag| schema.message(tag)).map(|ty| ty.name.clone());
+        let input =
+            |schema: &Self| schema.input.and_then(|tag| schema.message(tag)).map(|ty| ty.name.clone());
         same("the input's type", &input(self), &input(joiner))?;
 
         let mut merged = self.clone();
@@ -35,7 +36,8 @@ impl Schema {
         }
         for ours in &mut merged.messages {
             let owner = format!("message `{}`", ours.name);
-            let theirs = joiner.message(ours.tag).ok_or_else(|| SchemaError(format!("{owner} has another tag")))?;
+            let theirs =
+                joiner.message(ours.tag).ok_or_else(|| SchemaError(format!("{owner} has another tag")))?;
             same(&format!("whether players may send {owner}"), &ours.from_players, &theirs.from_players)?;
             merge_fields(&owner, &mut ours.fields, &theirs.fields)?;
         }
@@ -64,7 +66,11 @@ fn merge_fields(owner: &str, ours: &mut Vec<Field>, theirs: &[Field]) -> Result<
         match ours.iter().find(|known| known.tag == field.tag) {
             Some(known) => {
                 same(&format!("the type of `{}` in {owner}", field.name), &known.ty, &field.ty)?;
-                same(&format!("the audience of `{}` in {owner}", field.name), &known.audience, &field.audience)?;
+                same(
+                    &format!("the audience of `{}` in {owner}", field.name),
+                    &known.audience,
+                    &field.audience,
+                )?;
             }
             None => ours.push(field.clone()),
         }

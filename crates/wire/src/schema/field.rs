@@ -132,10 +132,13 @@ impl FieldType {
     /// Appends the value that a field has when a record lacks it: zero, empty, or no rotation.
     pub fn write_blank(&self, out: &mut Vec<u8>) {
         match (self.shape, &self.scalar) {
-            (Shape::Optional | Shape::List(_), _) | (_, Scalar::Enum(_) | Scalar::Text(_) | Scalar::Bytes(_)) => {
+            (Shape::Optional | Shape::List(_), _)
+            | (_, Scalar::Enum(_) | Scalar::Text(_) | Scalar::Bytes(_)) => {
                 out.push(0);
             }
-            (_, Scalar::Rotation(_)) => out.extend([0f32, 0.0, 0.0, 1.0].into_iter().flat_map(f32::to_le_bytes)),
+            (_, Scalar::Rotation(_)) => {
+                out.extend([0f32, 0.0, 0.0, 1.0].into_iter().flat_map(f32::to_le_bytes))
+            }
             (_, scalar) => out.resize(out.len() + scalar.max_bytes(), 0),
         }
     }

@@ -109,6 +109,13 @@ pub struct Kind {
     pub fields: Vec<Field>,
 }
 
+impl Kind {
+    /// Whether this is the kind with a tag, or includes the group with it.
+    pub fn has(&self, tag: Tag) -> bool {
+        self.tag == tag || self.groups.contains(&tag)
+    }
+}
+
 /// How a kind takes up space.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Body {

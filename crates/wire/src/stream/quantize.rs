@@ -85,10 +85,14 @@ pub(super) fn quantize(scalar: &Scalar, value: &Value<'_>, lanes: &mut [i64]) {
 pub(super) fn restore(scalar: &Scalar, lanes: &[i64], out: &mut Vec<u8>) {
     match *scalar {
         Scalar::Bool => out.push((lanes[0] != 0).into()),
-        Scalar::Unsigned(bytes) | Scalar::Signed(bytes) => out.extend(&lanes[0].to_le_bytes()[..bytes.into()]),
+        Scalar::Unsigned(bytes) | Scalar::Signed(bytes) => {
+            out.extend(&lanes[0].to_le_bytes()[..bytes.into()])
+        }
         Scalar::Entity => out.extend(lanes[0].to_le_bytes()),
         Scalar::Enum(_) => put_varint(out, lanes[0] as u64),
-        Scalar::Angle(bits) => out.extend(((lanes[0] as f64 * TAU / (1i64 << bits) as f64) as f32).to_le_bytes()),
+        Scalar::Angle(bits) => {
+            out.extend(((lanes[0] as f64 * TAU / (1i64 << bits) as f64) as f32).to_le_bytes())
+        }
         Scalar::Floats { wide, step, .. } => {
             for &lane in lanes {
                 match (wide, step) {
@@ -100,7 +104,8 @@ pub(super) fn restore(scalar: &Scalar, lanes: &[i64], out: &mut Vec<u8>) {
             }
         }
         Scalar::Rotation(bits) => {
-            let mut parts: Vec<f64> = lanes[1..].iter().map(|&lane| lane as f64 / rotation_scale(bits)).collect();
+            let mut parts: Vec<f64> =
+                lanes[1..].iter().map(|&lane| lane as f64 / rotation_scale(bits)).collect();
             let largest = (1.0 - parts.iter().map(|part| part * part).sum::<f64>()).max(0.0).sqrt();
             parts.insert(3 - (lanes[0] & 3) as usize, largest);
             out.extend(parts.into_iter().flat_map(|part| (part as f32).to_le_bytes()));

@@ -1,0 +1,66 @@
+//! An entity, as a client has it.
+
+use cellmesh_client::{Client, Seen};
+use cellmesh_wire::schema::{FieldType, Kind, Scalar};
+use cellmesh_wire::{Reader, record};
+use glam::DVec3;
+
+use crate::{EntityId, Field};
+
+/// An entity in a client's view, with its numbers rounded as the game declared.
+#[derive(Clone, Copy)]
+pub struct EntityView<'a> {
+    pub(super) client: &'a Client,
+    pub(super) seen: Seen<'a>,
+}
+
+/// Whether two types are stored alike, whatever their steps and limits.
+fn is_stored_alike(a: &FieldType, b: &FieldType) -> bool {
+    let stored = |ty: &FieldType| match ty.scalar.clone() {
+        Scalar::Floats { count, wide, .. } => Scalar::Floats { count, wide, step: None },
+        Scalar::Angle(_) => Scalar::Floats { count: 1, wide: false, step: None },
+        Scalar::Rotation(_) => Scalar::Rotation(0),
+        Scalar::Text(_) => Scalar::Text(0),
+        Scalar::Bytes(_) => Scalar::Bytes(0),
+        other => other,
+    };
+    std::mem::discriminant(&a.shape) == std::mem::discriminant(&b.shape) && stored(a) == stored(b)
+}
+
+impl<'a> EntityView<'a> {
+    fn declaration(&self) -> Option<&'a Kind> {
+        self.client.schema()?.kind(self.seen.kind())
+    }
+
+    /// Its id.
+    pub fn id(&self) -> EntityId {
+        EntityId(self.seen.id())
+    }
+
+    /// The name of its kind.
+    pub fn kind(&self) -> &'a str {
+        self.declaration().map_or("", |kind| &kind.name)
+    }
+
+    /// Its position, unless it is world-wide. In the plane, z is 0.
+    pub fn position(&self) -> Option<DVec3> {
+        self.seen.position()
+    }
+
+    /// The world time of its latest update, in seconds. An entity at rest is not updated.
+    pub fn updated_at(&self) -> f64 {
+        self.client.seconds_at(self.seen.updated())
+    }
+
+    /// A field, if the entity has one of that name and type that this client may see.
+    pub fn get<T: Field>(&self, name: &str) -> Option<T> {
+        let field = self.declaration()?.fields.iter().find(|field| field.name == name)?;
+        let mut fields = self.seen.record();
+        if self.client.entity() == Some(self.seen.id()) {
+            fields.extend(self.client.own_record());
+        }
+        let value =
+            record::find(&fields, field.tag).filter(|_| is_stored_alike(&field.ty, &T::describe()))?;
+        T::read(&mut Reader(value))
+    }
+}

@@ -1,0 +1,107 @@
+//! `status`, `dump` and `drain`: what an operator asks of a running mesh.
+
+use std::fmt::Write;
+use std::io::{self, BufWriter, Read};
+use std::time::{Duration, Instant};
+
+use cellmesh_master::Status;
+use cellmesh_net::http::Remote;
+use serde_json::{Value, json};
+
+use super::args::AdminArgs;
+use super::output::{Failure, printable};
+use super::table::Sheet;
+use super::{Invocation, secret};
+use crate::Error;
+
+const DRAIN_PATIENCE: Duration = Duration::from_secs(60);
+const MAX_STATUS_BYTES: u64 = 16 << 20;
+/// The width of the bar of the cell with the most entities.
+const BAR_WIDTH: u64 = 24;
+
+fn ask(args: &AdminArgs, method: &str, path: &str) -> Result<impl Read, Error> {
+    Remote::new(&args.admin)
+        .and_then(|remote| remote.ask(method, path, secret().as_deref()))
+        .map_err(Error::new)
+}
+
+fn ask_status(args: &AdminArgs) -> Result<Value, Error> {
+    let body = io::BufReader::new(ask(args, "GET", "/status")?.take(MAX_STATUS_BYTES));
+    serde_json::from_reader(body)
+        .map_err(|error| Error::new(format!("{} did not send a status: {error}", args.admin)))
+}
+
+pub(super) fn status(args: &AdminArgs, invocation: &Invocation) -> Result<(), Failure> {
+    let status = ask_status(args)?;
+    invocation.output.report(&status, || match serde_json::from_value(status.clone()) {
+        Ok(status) => describe(&status),
+        // A cell's or a gateway's own figures.
+        Err(_) => format!("{status:#}"),
+    })
+}
+
+/// The whole mesh in one line.
+pub(super) fn headline(status: &Status) -> String {
+    let Status { tick, tick_rate, players, entities, counters, .. } = status;
+    let Some(game) = status.game.as_deref().map(printable) else {
+        return "no world yet: start a cell".into();
+    };
+    format!(
+        "{game}: tick {tick} at {tick_rate} Hz, {players} players, {entities} entities, {} handovers, {} stale ticks",
+        counters.handovers, counters.stale_ticks
+    )
+}
+
+/// The headline, and a line for each node.
+pub(super) fn describe(status: &Status) -> String {
+    let mut text =
+        format!("{}\n\ncell  state     entities  ghosts  load µs  handovers  stale\n", headline(status));
+    let most = status.cells.iter().map(|cell| cell.entities).fold(1, u64::max);
+    for cell in &status.cells {
+        let state = format!("{:?}", cell.state).to_lowercase();
+        let bar = "#".repeat((cell.entities.saturating_mul(BAR_WIDTH) / most) as usize);
+        let _ = writeln!(
+            text,
+            "{:>4}  {state:8}  {:>8}  {:>6}  {:>7}  {:>9}  {:>5}  {bar}",
+            cell.id, cell.entities, cell.ghosts, cell.load_us, cell.handovers, cell.stale_ticks
+        );
+    }
+    text.push_str("\ngateway  clients  sent MB  address\n");
+    for gateway in &status.gateways {
+        let (megabytes, address) = (gateway.sent_bytes as f64 / 1e6, printable(&gateway.address));
+        let _ = writeln!(text, "{:>7}  {:>7}  {megabytes:>7.1}  {address}", gateway.id, gateway.clients);
+    }
+    text
+}
+
+pub(super) fn dump(args: &AdminArgs, invocation: &Invocation) -> Result<(), Failure> {
+    let rows = csv::ReaderBuilder::new().has_headers(false).from_reader(ask(args, "GET", "/dump")?);
+    let mut sheet = Sheet::new(BufWriter::new(io::stdout()), invocation.output.json);
+    for row in rows.into_records() {
+        let row =
+            row.map_err(|error| Error::new(format!("the dump from {} broke off: {error}", args.admin)))?;
+        sheet.write(&row.iter().collect::<Vec<_>>())?;
+    }
+    Ok(sheet.finish()?)
+}
+
+/// Returns once the cell has gone.
+pub(super) fn drain(args: &AdminArgs, cell: u32, invocation: &Invocation) -> Result<(), Failure> {
+    ask(args, "POST", &format!("/cells/{cell}/drain"))?;
+    let started = Instant::now();
+    while ask_status(args)?["cells"]
+        .as_array()
+        .is_some_and(|cells| cells.iter().any(|each| each["id"] == cell))
+    {
+        if invocation.stop.is_set() || started.elapsed() > DRAIN_PATIENCE {
+            let waited = started.elapsed().as_secs();
+            return Err(
+                Error::new(format!("cell {cell} is still draining after {waited} s, and goes on")).into()
+            );
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    let seconds = started.elapsed().as_secs_f64();
+    let text = || format!("cell {cell} was drained in {seconds:.1} s, and has left");
+    invocation.output.report(&json!({ "drained": cell, "seconds": seconds }), text)
+}

@@ -1,0 +1,278 @@
+//! The commands and their flags.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
+use glam::DVec3;
+
+use super::catalogue::REPLAY;
+
+pub(super) const DEFAULT_LISTEN: &str = "127.0.0.1:4700";
+pub(super) const DEFAULT_ADMIN: &str = "127.0.0.1:4701";
+const DEFAULT_MESH: &str = "127.0.0.1:4702";
+const DEFAULT_GATEWAY: &str = "127.0.0.1:0";
+/// The most bots, or simulated players, in one process.
+const MAX_BOTS: i64 = 16_384;
+/// A year.
+const MAX_SECONDS: f64 = 365.0 * 86_400.0;
+
+/// One seamless world on many servers
+#[derive(Parser)]
+#[command(name = "cellmesh", version)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub game: GameArgs,
+    /// Print one JSON object, and nothing else, on standard output
+    #[arg(long, global = true, display_order = 103)]
+    pub json: bool,
+}
+
+impl Cli {
+    /// Exits with help or an error if that is what the command line comes to.
+    pub fn read(games: Vec<&str>) -> Self {
+        let help = format!("The game: {} [default: the first]", games.join(", "));
+        let command = Self::command().mut_arg("game", |game| game.help(help).hide(games.is_empty()));
+        let command = command.mut_arg("trace", |trace| trace.hide(!games.contains(&REPLAY)));
+        Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+    }
+}
+
+#[derive(Args)]
+pub(super) struct GameArgs {
+    #[arg(long, global = true, value_name = "NAME", display_order = 100)]
+    pub game: Option<String>,
+    /// Replay the movement in a CSV file
+    #[arg(long, global = true, value_name = "FILE", display_order = 101)]
+    pub trace: Option<String>,
+    /// Pass a setting to the game; repeat it for several
+    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = setting, display_order = 102)]
+    pub set: Vec<(String, String)>,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Run the whole mesh in this process, and show live figures
+    Dev(DevArgs),
+    /// Run the master: it admits nodes, keeps the clock and moves the borders
+    Master(MasterArgs),
+    /// Run one cell: a server of the game
+    Cell(NodeArgs),
+    /// Run one gateway: it holds the players' connections
+    Gateway(GatewayArgs),
+    /// Play with real clients, and report what they got
+    Bots(BotsArgs),
+    /// Look on as one client, and print each update as CSV
+    Watch(WatchArgs),
+    /// Show a running mesh's figures
+    Status(AdminArgs),
+    /// Print the whole world at one tick, as CSV
+    Dump(AdminArgs),
+    /// Empty a cell, which then exits
+    Drain {
+        #[command(flatten)]
+        admin: AdminArgs,
+        /// The cell's number, as `status` shows it
+        cell: u32,
+    },
+    /// Run the mesh in virtual time, checking the contract at every tick
+    Sim(SimArgs),
+    /// Find the first time, entity and field at which two dumps differ, owners aside
+    Diff {
+        /// A dump
+        a: PathBuf,
+        /// Another
+        b: PathBuf,
+    },
+}
+
+impl Command {
+    pub fn uses_a_game(&self) -> bool {
+        matches!(self, Self::Dev(_) | Self::Cell(_) | Self::Bots(_) | Self::Sim(_))
+    }
+}
+
+#[derive(Args, Default, PartialEq)]
+pub(super) struct DevArgs {
+    /// The number of cells [default: 4]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
+    pub cells: Option<u16>,
+    /// The number of gateways [default: 1]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
+    pub gateways: Option<u16>,
+    /// Bots to play in this process [default: 100 if no other flag is given, otherwise 0]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(..=MAX_BOTS))]
+    pub bots: Option<u16>,
+    /// Where players join, by TCP and UDP [default: 127.0.0.1:4700, or a free port]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub listen: Option<SocketAddr>,
+    /// Where status, dump and drain ask [default: 127.0.0.1:4701, or a free port]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub admin: Option<SocketAddr>,
+    /// The gateway's address as clients are given it, if that is not --listen
+    #[arg(long, value_name = "ADDR", value_parser = host_and_port)]
+    pub advertise: Option<String>,
+    /// Where nodes in other processes join [default: a free port]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub mesh: Option<SocketAddr>,
+    #[arg(long, value_name = "URL", hide = true, value_parser = no_store)]
+    pub store: Option<String>,
+    /// The world's seed [default: 0]
+    #[arg(long, value_name = "K")]
+    pub seed: Option<u64>,
+    /// Stop after this long
+    #[arg(long, value_name = "S", value_parser = seconds)]
+    pub seconds: Option<Duration>,
+}
+
+#[derive(Args)]
+pub(super) struct MasterArgs {
+    /// Where players ask for a gateway
+    #[arg(long, value_name = "ADDR", value_parser = address, default_value = DEFAULT_LISTEN)]
+    pub listen: SocketAddr,
+    /// Where cells and gateways join
+    #[arg(long, value_name = "ADDR", value_parser = address, default_value = DEFAULT_MESH)]
+    pub mesh: SocketAddr,
+    /// Where they reach it, if that differs
+    #[arg(long, value_name = "ADDR", value_parser = host_and_port)]
+    pub mesh_advertise: Option<String>,
+    /// Where status, dump and drain ask
+    #[arg(long, value_name = "ADDR", value_parser = address, default_value = DEFAULT_ADMIN)]
+    pub admin: SocketAddr,
+    /// Let anyone join
+    #[arg(long)]
+    pub guests: bool,
+    /// Found the world when this many cells have joined
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=1000))]
+    pub cells: u16,
+    /// The world's seed
+    #[arg(long, value_name = "K", default_value_t = 0)]
+    pub seed: u64,
+    #[arg(long, value_name = "URL", hide = true, value_parser = no_store)]
+    pub store: Option<String>,
+}
+
+#[derive(Args)]
+pub(super) struct NodeArgs {
+    /// The master's --mesh address; several, with commas, are tried in turn
+    #[arg(long, value_name = "ADDR", value_parser = host_and_port, value_delimiter = ',', required = true)]
+    pub master: Vec<String>,
+    /// Where other nodes reach this one [default: a free port on 127.0.0.1]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub mesh: Option<SocketAddr>,
+    /// That address as they are given it, if it differs
+    #[arg(long, value_name = "ADDR", value_parser = host_and_port)]
+    pub mesh_advertise: Option<String>,
+    /// Where `status` can ask for this node's own figures
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub admin: Option<SocketAddr>,
+}
+
+#[derive(Args)]
+pub(super) struct GatewayArgs {
+    #[command(flatten)]
+    pub node: NodeArgs,
+    /// Where clients connect
+    #[arg(long, value_name = "ADDR", value_parser = address, default_value = DEFAULT_GATEWAY)]
+    pub listen: SocketAddr,
+    /// That address as clients are given it, if it differs
+    #[arg(long, value_name = "ADDR", value_parser = host_and_port)]
+    pub advertise: Option<String>,
+}
+
+#[derive(Args)]
+pub(super) struct BotsArgs {
+    /// http:// and the --listen address of `dev` or a master
+    #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:4700")]
+    pub server: String,
+    /// The number of bots
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u16).range(1..=MAX_BOTS))]
+    pub count: u16,
+    /// Play for this long once all have joined [default: until Ctrl-C]
+    #[arg(long, value_name = "S", value_parser = seconds)]
+    pub seconds: Option<Duration>,
+    /// The seed of the bots' choices
+    #[arg(long, value_name = "K", default_value_t = 0)]
+    pub seed: u64,
+}
+
+#[derive(Args)]
+pub(super) struct WatchArgs {
+    /// http:// and the --listen address of `dev` or a master
+    #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:4700")]
+    pub server: String,
+    /// Where to look from
+    #[arg(long, value_name = "X,Y[,Z]", value_parser = point, allow_hyphen_values = true, default_value = "0,0")]
+    pub at: DVec3,
+    /// Stop after this long [default: at Ctrl-C]
+    #[arg(long, value_name = "S", value_parser = seconds)]
+    pub seconds: Option<Duration>,
+}
+
+#[derive(Args)]
+pub(super) struct AdminArgs {
+    /// http:// and the --admin address of `dev` or a master
+    #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:4701")]
+    pub admin: String,
+}
+
+#[derive(Args)]
+pub(super) struct SimArgs {
+    /// The number of cells
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u16).range(1..=256))]
+    pub cells: u16,
+    /// The number of players [default: 100 if the game has bots, otherwise 0]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(..=MAX_BOTS))]
+    pub players: Option<u16>,
+    /// The world time to run
+    #[arg(long, value_name = "S", value_parser = seconds)]
+    pub seconds: Duration,
+    /// The seed of the world, the players and the network
+    #[arg(long, value_name = "K", default_value_t = 0)]
+    pub seed: u64,
+    /// Write the world to a CSV file at each whole second
+    #[arg(long, value_name = "FILE")]
+    pub dump: Option<PathBuf>,
+}
+
+/// A port alone is on 127.0.0.1.
+fn host_and_port(text: &str) -> Result<String, String> {
+    let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
+    match port.parse::<u16>() {
+        Ok(port) if !host.contains('/') => {
+            Ok(format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host }))
+        }
+        _ => Err("it must be a host and a port, like 127.0.0.1:4700".into()),
+    }
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let addresses = host_and_port(text)?.to_socket_addrs().map_err(|error| error.to_string())?;
+    addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "the host has no address".into())
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().filter(|seconds| (0.0..=MAX_SECONDS).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or_else(|| format!("it must be a number from 0 to {MAX_SECONDS}"))
+}
+
+fn point(text: &str) -> Result<DVec3, String> {
+    let parts = text.split(',').map(|part| part.trim().parse().ok().filter(|part: &f64| part.is_finite()));
+    match parts.collect::<Option<Vec<_>>>().as_deref() {
+        Some(&[x, y]) => Ok(DVec3::new(x, y, 0.0)),
+        Some(&[x, y, z]) => Ok(DVec3::new(x, y, z)),
+        _ => Err("it must be two or three numbers with commas between, like 250,250".into()),
+    }
+}
+
+fn setting(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').ok_or("it must be KEY=VALUE")?;
+    Ok((key.into(), value.into()))
+}
+
+fn no_store(_: &str) -> Result<String, String> {
+    Err("this release keeps a world only while it runs, and has no store".into())
+}

@@ -1,0 +1,111 @@
+//! The games that a binary has, and which of them the command line picks.
+
+use std::process::ExitCode;
+
+use super::args::GameArgs;
+use crate::{Error, Game, Settings};
+
+/// The game that `--trace FILE` picks, and the setting that it sets.
+pub(super) const REPLAY: &str = "replay";
+const TRACE: &str = "trace";
+
+type Make = Box<dyn Fn(&mut Settings) -> Result<Game, Error>>;
+
+/// Several games in one binary, of which `--game` picks one. For a single game, use [`run`](crate::run).
+///
+/// If one is named `replay`, then `--trace FILE` is short for `--game replay --set trace=FILE`.
+#[must_use]
+pub struct Catalogue {
+    /// The first is the default. A binary's only game has no name here.
+    games: Vec<(Option<String>, Make)>,
+}
+
+impl Catalogue {
+    /// A catalogue with its default game.
+    pub fn new(name: &str, make: impl Fn(&mut Settings) -> Result<Game, Error> + 'static) -> Self {
+        Self { games: Vec::new() }.game(name, make)
+    }
+
+    pub(super) fn of_one(make: impl Fn(&mut Settings) -> Result<Game, Error> + 'static) -> Self {
+        Self { games: vec![(None, Box::new(make))] }
+    }
+
+    /// Adds a game.
+    pub fn game(mut self, name: &str, make: impl Fn(&mut Settings) -> Result<Game, Error> + 'static) -> Self {
+        self.games.push((Some(name.into()), Box::new(make)));
+        self
+    }
+
+    /// Reads the command line, and does what it says.
+    pub fn run(self) -> ExitCode {
+        super::main(self)
+    }
+
+    pub(super) fn names(&self) -> Vec<&str> {
+        self.games.iter().filter_map(|game| game.0.as_deref()).collect()
+    }
+
+    fn index_of(&self, name: &str) -> Option<usize> {
+        self.games.iter().position(|game| game.0.as_deref() == Some(name))
+    }
+
+    pub(super) fn choose(self, GameArgs { game, trace, mut set }: GameArgs) -> Result<Games, Error> {
+        if trace.is_some() && game.as_ref().is_some_and(|game| game != REPLAY) {
+            return Err(Error::new("--trace picks the replay game, so it cannot go with another --game"));
+        }
+        let named = game.or(trace.as_ref().map(|_| REPLAY.into()));
+        set.extend(trace.map(|file| (TRACE.into(), file)));
+        let unknown = |name: &str| match self.names().join(", ") {
+            names if names.is_empty() => {
+                Error::new("this program has one game, so it takes no --game or --trace")
+            }
+            names => Error::new(format!("there is no game {name:?}; the games are {names}")),
+        };
+        let chosen = named.map(|name| self.index_of(&name).ok_or_else(|| unknown(&name))).transpose()?;
+        let chosen = chosen.or(self.names().is_empty().then_some(0));
+        Ok(Games { catalogue: self, chosen, settings: set })
+    }
+}
+
+/// A catalogue, with what the command line says of it.
+pub(super) struct Games {
+    catalogue: Catalogue,
+    chosen: Option<usize>,
+    settings: Vec<(String, String)>,
+}
+
+impl Games {
+    /// Whether the game was asked for, rather than the default among several.
+    pub fn is_chosen(&self) -> bool {
+        self.chosen.is_some()
+    }
+
+    pub fn has_settings(&self) -> bool {
+        !self.settings.is_empty()
+    }
+
+    pub fn build(&self) -> Result<Game, Error> {
+        self.build_at(self.chosen.unwrap_or(0))
+    }
+
+    fn build_at(&self, index: usize) -> Result<Game, Error> {
+        let pairs: Vec<_> = self.settings.iter().map(|(key, value)| (&**key, &**value)).collect();
+        Settings::build(&pairs, &self.catalogue.games[index].1)
+    }
+
+    /// The game whose bots suit a server that runs `name`. With none, bots join and do nothing.
+    pub fn build_for_server(&self, name: &str) -> Result<Option<Game>, Error> {
+        let game = match self.chosen.or(self.catalogue.index_of(name)) {
+            Some(index) if self.is_chosen() || self.has_settings() => self.build_at(index)?,
+            Some(index) => return Ok(self.build_at(index).ok()),
+            None if self.has_settings() => self.build()?,
+            None => return Ok(None),
+        };
+        match game.name() {
+            ours if ours == name => Ok(Some(game)),
+            ours => {
+                Err(Error::new(format!("the server runs the game {name:?}, and these bots play {ours:?}")))
+            }
+        }
+    }
+}

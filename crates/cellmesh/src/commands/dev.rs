@@ -1,0 +1,108 @@
+//! `dev`: the whole mesh in one process, with live figures.
+
+use std::io::{self, IsTerminal, Write};
+use std::net::{SocketAddr, TcpListener, UdpSocket};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::admin::{describe, headline};
+use super::args::{DEFAULT_ADMIN, DEFAULT_LISTEN, DevArgs};
+use super::output::{Failure, figures};
+use super::swarm::Swarm;
+use super::{Invocation, secret};
+use crate::server::{Mesh, Status, Stop};
+use crate::{Error, Game};
+
+const DEFAULT_CELLS: u16 = 4;
+/// The bots that give a bare `dev` something to show.
+const DEMO_BOTS: u16 = 100;
+/// How often the figures are printed when the output is not a terminal.
+const LINE_PERIOD: Duration = Duration::from_secs(2);
+
+/// The usual port, or any if another program has it.
+fn usual_or_free(usual: &str) -> Result<SocketAddr, Error> {
+    let usual: SocketAddr = usual.parse().map_err(Error::new)?;
+    let is_free = TcpListener::bind(usual).is_ok() && UdpSocket::bind(usual).is_ok();
+    Ok(SocketAddr::new(usual.ip(), if is_free { usual.port() } else { 0 }))
+}
+
+fn start(args: &DevArgs, game: &Game) -> Result<Mesh, Error> {
+    let mut builder = Mesh::builder(game)
+        .cells(args.cells.unwrap_or(DEFAULT_CELLS).into())
+        .gateways(args.gateways.unwrap_or(1).into())
+        .seed(args.seed.unwrap_or(0))
+        .listen(args.listen.map_or_else(|| usual_or_free(DEFAULT_LISTEN), Ok)?)
+        .admin(args.admin.map_or_else(|| usual_or_free(DEFAULT_ADMIN), Ok)?);
+    if let Some(address) = args.mesh {
+        builder = builder.mesh(address);
+    }
+    if let Some(address) = &args.advertise {
+        builder = builder.advertise(address);
+    }
+    if let Some(secret) = secret() {
+        builder = builder.secret(&secret);
+    }
+    builder.start()
+}
+
+pub(super) fn run(args: DevArgs, invocation: &Invocation) -> Result<(), Failure> {
+    let Invocation { games, output, .. } = invocation;
+    let game = games.build()?;
+    let is_demo = args == DevArgs::default() && game.has_bots() && !games.has_settings() && !output.json;
+    let bots = args.bots.unwrap_or(if is_demo { DEMO_BOTS } else { 0 });
+    let mut mesh = start(&args, &game)?;
+
+    let mut addresses = vec![("players join at", mesh.url()), ("operators ask at", mesh.admin_url())];
+    addresses.extend(secret().map(|_| ("nodes join at", mesh.master_address().to_owned())));
+    match output.json {
+        true => write!(io::stderr(), "{}", figures(&addresses))?,
+        false => writeln!(io::stdout(), "{}", figures(&addresses))?,
+    }
+
+    let (mut swarm, bots_stop) =
+        (Swarm::new(&mesh.url(), bots.into(), args.seed.unwrap_or(0))?, Stop::default());
+    let status = std::thread::scope(|scope| {
+        let playing = scope.spawn(|| {
+            swarm.give_minds(game.clone());
+            while bots > 0 && !bots_stop.is_set() {
+                swarm.play_one_tick()?;
+            }
+            Ok::<_, Error>(())
+        });
+        let status = show(&mut mesh, args.seconds, invocation, || bots > 0 && playing.is_finished());
+        bots_stop.set();
+        playing.join().unwrap_or_else(|_| Err(Error::new("a bot has panicked")))?;
+        status
+    })?;
+    output.report(&status.0, || describe(&status.0))
+}
+
+/// Shows the figures until it is time to stop, and returns the last.
+fn show(
+    mesh: &mut Mesh,
+    span: Option<Duration>,
+    invocation: &Invocation,
+    has_failed: impl Fn() -> bool,
+) -> Result<Status, Failure> {
+    let (started, mut next_line) = (Instant::now(), Duration::ZERO);
+    let (is_live, json) = (io::stdout().is_terminal(), invocation.output.json);
+    let target =
+        if is_live && !json { ProgressDrawTarget::stdout_with_hz(5) } else { ProgressDrawTarget::hidden() };
+    let style = ProgressStyle::with_template("{msg}").map_err(Error::new)?;
+    let board = ProgressBar::with_draw_target(None, target).with_style(style);
+    loop {
+        let status = mesh.status()?;
+        if invocation.stop.is_set() || has_failed() || span.is_some_and(|span| started.elapsed() >= span) {
+            board.finish_and_clear();
+            return Ok(status);
+        }
+        if is_live {
+            board.set_message(format!("{}\nCtrl-C stops it.", describe(&status.0)));
+        } else if !json && started.elapsed() >= next_line {
+            next_line += LINE_PERIOD;
+            writeln!(io::stdout(), "{}", headline(&status.0))?;
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}

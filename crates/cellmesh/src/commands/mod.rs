@@ -1,0 +1,121 @@
+//! The command line that every game's binary has. docs/commands.md is its manual.
+
+mod admin;
+mod args;
+mod bots;
+mod catalogue;
+mod dev;
+mod diff;
+mod nodes;
+mod output;
+mod sim;
+mod swarm;
+pub(crate) mod table;
+mod watch;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use cellmesh_net::links::Secret;
+use tracing::level_filters::LevelFilter;
+
+use self::args::{Cli, Command};
+pub use self::catalogue::Catalogue;
+use self::catalogue::Games;
+use self::output::{Failure, Output};
+use crate::server::Stop;
+use crate::{Error, Game, Settings};
+
+/// Gives the program cellmesh's commands, with a game that `--set KEY=VALUE` can configure. Call it from `main`.
+///
+/// ```no_run
+/// use cellmesh::{DVec2, Game};
+///
+/// fn main() -> std::process::ExitCode {
+///     cellmesh::run(|settings| {
+///         let side = settings.number("side", 100.0, 1.0..=1e6)?;
+///         Ok(Game::new("meadow").bounds(DVec2::ZERO, DVec2::splat(side)))
+///     })
+/// }
+/// ```
+pub fn run(make: impl Fn(&mut Settings) -> Result<Game, Error> + 'static) -> ExitCode {
+    Catalogue::of_one(make).run()
+}
+
+/// What every command is given.
+struct Invocation {
+    games: Games,
+    output: Output,
+    stop: Stop,
+}
+
+fn main(catalogue: Catalogue) -> ExitCode {
+    let Cli { command, game, json } = Cli::read(catalogue.names());
+    let performed = prepare_process().and_then(|stop| {
+        let games = catalogue.choose(game)?;
+        Ok(Invocation { games, output: Output { json }, stop })
+    });
+    match performed.map_err(Failure::from).and_then(|invocation| perform(command, &invocation)) {
+        Ok(()) | Err(Failure::NoReader) => ExitCode::SUCCESS,
+        Err(Failure::Cause(error)) => {
+            eprintln!("error: {}", output::printable(&error.to_string()));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn perform(command: Command, invocation: &Invocation) -> Result<(), Failure> {
+    // A setting that no game has is a mistake even where no game is run.
+    if !command.uses_a_game() && invocation.games.has_settings() {
+        drop(invocation.games.build()?);
+    }
+    match command {
+        Command::Dev(args) => dev::run(args, invocation),
+        Command::Master(args) => nodes::master(args, invocation),
+        Command::Cell(args) => nodes::cell(args, invocation),
+        Command::Gateway(args) => nodes::gateway(args, invocation),
+        Command::Bots(args) => bots::run(&args, invocation),
+        Command::Watch(args) => watch::run(&args, invocation),
+        Command::Status(args) => admin::status(&args, invocation),
+        Command::Dump(args) => admin::dump(&args, invocation),
+        Command::Drain { admin, cell } => admin::drain(&admin, cell, invocation),
+        Command::Sim(args) => sim::run(&args, invocation),
+        Command::Diff { a, b } => diff::run(&a, &b, invocation),
+    }
+}
+
+/// Sets up logs, signals and the limit on open files.
+fn prepare_process() -> Result<Stop, Error> {
+    let level = match std::env::var("CELLMESH_LOG") {
+        Err(_) => LevelFilter::INFO,
+        Ok(level) => level.parse().map_err(|_| {
+            Error::new(format!("CELLMESH_LOG is {level:?}; it must be off, error, warn, info or debug"))
+        })?,
+    };
+    let logs =
+        tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).with_target(false);
+    // A game that has set up logs of its own keeps them.
+    let _ = logs.with_ansi(std::io::stderr().is_terminal()).try_init();
+    // Each bot has a socket. If the limit stays low, the bot that meets it says so.
+    let _ = rlimit::increase_nofile_limit(1 << 16);
+
+    let stop = Stop::default();
+    let signalled = stop.clone();
+    let handler = ctrlc::set_handler(move || {
+        if signalled.is_set() {
+            std::process::exit(130);
+        }
+        signalled.set();
+    });
+    handler.map_err(|error| Error::new(format!("cannot handle Ctrl-C: {error}")))?;
+    Ok(stop)
+}
+
+fn secret() -> Option<String> {
+    std::env::var("CELLMESH_SECRET").ok().filter(|secret| !secret.is_empty())
+}
+
+fn required_secret() -> Result<Secret, Error> {
+    let missing = "CELLMESH_SECRET is not set: give every node of the mesh the same long random text";
+    secret().map(|secret| Secret::new(&secret)).ok_or_else(|| Error::new(missing))
+}

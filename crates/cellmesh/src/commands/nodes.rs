@@ -1,0 +1,71 @@
+//! `master`, `cell` and `gateway`: one node to a process. Each says where it is once it is up.
+
+use std::time::{Duration, Instant};
+
+use cellmesh_master::Options;
+use serde_json::json;
+
+use super::args::{GatewayArgs, MasterArgs, NodeArgs};
+use super::output::Failure;
+use super::{Invocation, required_secret};
+use crate::Error;
+use crate::server::{Cell, GatewayNode, MasterNode, NodeOptions, bind_tcp};
+
+/// How long a cell that is told to stop tries to hand its entities over.
+const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
+
+fn options(args: NodeArgs, invocation: &Invocation) -> Result<NodeOptions, Error> {
+    let plain = NodeOptions::new(required_secret()?, args.master, invocation.stop.clone());
+    let mesh = args.mesh.unwrap_or(plain.mesh);
+    Ok(NodeOptions { mesh, mesh_advertise: args.mesh_advertise, admin: args.admin, ..plain })
+}
+
+pub(super) fn master(args: MasterArgs, invocation: &Invocation) -> Result<(), Failure> {
+    let (games, secret) = (&invocation.games, required_secret()?);
+    let schema = (games.is_chosen() || games.has_settings()).then(|| games.build()?.schema()).transpose()?;
+    let options = Options { cells_to_start: args.cells.into(), seed: args.seed, guests: args.guests, schema };
+    let players = bind_tcp(args.listen, "players")?;
+    let server = format!("http://{}", players.local_addr()?);
+    let admin = (bind_tcp(args.admin, "operators")?, Some(secret.clone()));
+    let node =
+        NodeOptions { mesh: args.mesh, ..NodeOptions::new(secret, Vec::new(), invocation.stop.clone()) };
+    let master = MasterNode::bind(&node, options, players, admin)?;
+
+    let mesh = args.mesh_advertise.unwrap_or_else(|| master.mesh_address.to_string());
+    let admin = format!("http://{}", master.admin_address);
+    let text = || format!("master: --server {server} --admin {admin} --master {mesh}");
+    invocation.output.report(&json!({ "server": server, "admin": admin, "mesh": mesh }), text)?;
+    Ok(master.run()?)
+}
+
+pub(super) fn cell(args: NodeArgs, invocation: &Invocation) -> Result<(), Failure> {
+    let game = invocation.games.build()?;
+    let mut cell = match Cell::join(&game, &options(args, invocation)?) {
+        Err(_) if invocation.stop.is_set() => return Ok(()),
+        joined => joined?,
+    };
+    let id = cell.id().number();
+    invocation.output.report(&json!({ "cell": id }), || format!("cell {id} has joined"))?;
+    cell.run_until(|_| invocation.stop.is_set())?;
+    if !cell.is_drained() {
+        cell.drain();
+        let asked = Instant::now();
+        // The master refuses to drain the last cell, which then just stops.
+        let _ = cell.run_until(|cell| !cell.member().has_master() || asked.elapsed() > DRAIN_PATIENCE);
+    }
+    tracing::info!("cell {id} has {}", if cell.is_drained() { "been drained" } else { "stopped undrained" });
+    Ok(())
+}
+
+pub(super) fn gateway(args: GatewayArgs, invocation: &Invocation) -> Result<(), Failure> {
+    let (options, quic) = (options(args.node, invocation)?, GatewayNode::bind(args.listen)?);
+    let listen = quic.local_address();
+    let gateway = match GatewayNode::join(&options, quic, args.advertise) {
+        Err(_) if invocation.stop.is_set() => return Ok(()),
+        joined => joined?,
+    };
+    invocation
+        .output
+        .report(&json!({ "listen": listen }), || format!("gateway: clients connect at {listen}"))?;
+    Ok(gateway.run()?)
+}

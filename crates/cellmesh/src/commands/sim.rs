@@ -1,0 +1,130 @@
+//! `sim`: the mesh in virtual time, and what its checkers found.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use cellmesh_sim::Checker;
+use cellmesh_wire::Tick;
+use cellmesh_wire::control::Counters;
+use cellmesh_wire::schema::Schema;
+use hdrhistogram::Histogram;
+use serde::Serialize;
+
+use super::Invocation;
+use super::args::SimArgs;
+use super::output::{Failure, figures};
+use super::table::{Sheet, Table};
+use crate::Error;
+use crate::sim::Simulation;
+
+const DEFAULT_PLAYERS: u16 = 100;
+/// The time that the masts are given before the balance is measured.
+const SETTLING_S: f64 = 5.0;
+
+#[derive(Serialize)]
+struct Report {
+    ticks: i64,
+    cells: u16,
+    entities: usize,
+    #[serde(flatten)]
+    counters: Counters,
+    stale_causes: Vec<&'static str>,
+    /// The busiest cell's entities over the mean, at the 95th percentile of the ticks after the settling.
+    balance_p95: Option<f64>,
+    down_bytes_per_s_max: u64,
+    world_hash: String,
+    violations: u64,
+}
+
+impl Report {
+    fn describe(&self, seconds: f64) -> String {
+        let Counters { handovers, stale_ticks, messages_sent, messages_handled, clamped_moves, .. } =
+            self.counters;
+        let causes = self.stale_causes.iter().fold(String::new(), |text, cause| text + "; " + cause);
+        let balance = self.balance_p95.map(|ratio| format!("busiest cell {ratio:.2} times the mean, at p95"));
+        figures(&[
+            ("ticks", format!("{} on {} cells", self.ticks, self.cells)),
+            ("entities", self.entities.to_string()),
+            ("handovers", format!("{handovers}, {:.1} a second", handovers as f64 / seconds.max(1.0))),
+            ("balance", balance.unwrap_or_else(|| format!("measured after the first {SETTLING_S} s"))),
+            ("messages", format!("{messages_sent} sent, {messages_handled} handled")),
+            ("clamped moves", clamped_moves.to_string()),
+            ("download", format!("at most {} B to a client in any second", self.down_bytes_per_s_max)),
+            ("stale ticks", format!("{stale_ticks}{causes}")),
+            ("world hash", self.world_hash.clone()),
+            ("violations", self.violations.to_string()),
+        ])
+    }
+}
+
+/// What is noted after each tick.
+struct Observer<'a> {
+    schema: &'a Schema,
+    cells: u16,
+    dump: Option<Table<File>>,
+    /// In thousandths.
+    balance: Histogram<u64>,
+}
+
+impl Observer<'_> {
+    fn observe(&mut self, checker: &Checker) -> io::Result<()> {
+        let (tick, rows, rules) = (checker.tick(), checker.rows(), &self.schema.rules);
+        let mut counts = BTreeMap::<_, u64>::new();
+        let placed =
+            rows.iter().filter(|row| self.schema.kind(row.kind).is_some_and(|kind| kind.body.is_some()));
+        placed.for_each(|row| *counts.entry(row.cell).or_default() += 1);
+        if let Some(busiest) = counts.values().max().filter(|_| rules.seconds_at(tick) >= SETTLING_S) {
+            self.balance
+                .saturating_record(1000 * busiest * u64::from(self.cells) / counts.values().sum::<u64>());
+        }
+        let dump = self.dump.as_mut().filter(|_| tick.is_every(rules.tick_rate.into()));
+        dump.map_or(Ok(()), |table| table.write_world(tick, rows))
+    }
+}
+
+pub(super) fn run(args: &SimArgs, invocation: &Invocation) -> Result<(), Failure> {
+    let game = invocation.games.build()?;
+    let (schema, path) = (game.schema()?, args.dump.as_deref().unwrap_or(Path::new("")));
+    let unwritable = |error: io::Error| Error::new(format!("cannot write {}: {error}", path.display()));
+    let open = |path| Table::of_dump(&schema, Sheet::new(File::create(path)?, false));
+    let dump = args.dump.as_ref().map(open).transpose().map_err(unwritable)?;
+    let balance = Histogram::new_with_max(256_000, 4).map_err(Error::new)?;
+    let mut observer = Observer { schema: &schema, cells: args.cells, dump, balance };
+
+    let players = args.players.unwrap_or(if game.has_bots() { DEFAULT_PLAYERS } else { 0 });
+    let builder = Simulation::builder(&game).cells(args.cells.into()).bots(players.into());
+    let mut simulation = builder.seed(args.seed).start()?;
+    let end = Tick((args.seconds.as_secs_f64() * f64::from(schema.rules.tick_rate)).round() as i64);
+    let bar = invocation.output.progress(end.0 as u64);
+    let mut written = observer.observe(simulation.checker());
+    while simulation.tick().0 < end && written.is_ok() && !invocation.stop.is_set() {
+        simulation.step_observed(|checker| {
+            if written.is_ok() {
+                written = observer.observe(checker);
+            }
+        });
+        bar.set_position(simulation.tick().number() as u64);
+    }
+    drop(bar);
+    written.and_then(|()| observer.dump.map_or(Ok(()), |table| table.sheet.finish())).map_err(unwritable)?;
+
+    let (checker, balance) = (simulation.checker(), &observer.balance);
+    let report = Report {
+        ticks: checker.tick().0,
+        cells: args.cells,
+        entities: checker.rows().len(),
+        counters: checker.counters(),
+        stale_causes: checker.stale_causes().into_iter().collect(),
+        balance_p95: (!balance.is_empty()).then(|| balance.value_at_quantile(0.95) as f64 / 1000.0),
+        down_bytes_per_s_max: simulation.down_bytes_per_s_max(),
+        world_hash: format!("{:016x}", checker.world_hash()),
+        violations: checker.violation_count(),
+    };
+    invocation.output.report(&report, || report.describe(schema.rules.seconds_at(checker.tick())))?;
+    match checker.violations().first() {
+        Some(first) => Err(Error::new(format!("the contract was broken, first at {first}")).into()),
+        None => Ok(()),
+    }
+}

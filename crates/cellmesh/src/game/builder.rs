@@ -1,0 +1,318 @@
+//! Declaring a game.
+
+use std::any::TypeId;
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use cellmesh_wire::schema::{Body, Kind, MessageType, Rules, Schema};
+use cellmesh_wire::{Tag, hash};
+use glam::DVec3;
+
+use super::jobs::Work;
+use super::runner::{Handler, Handlers, Source, update};
+use super::{Admission, Answer, Bot, Data, Founding, Handle, Joining, Think};
+use crate::__private::{from_record, to_record};
+use crate::{Entity, Error, Message, Position, Random, Request, State};
+
+/// What a kind's turn is taken to cost in the simulator, unless the game says.
+const DEFAULT_COST_US: f32 = 1.0;
+
+type JoinHook = dyn Fn(&mut Joining) -> Admission + Send + Sync;
+type StartHook = dyn Fn(&mut Founding) + Send + Sync;
+type BotFactory = dyn Fn(Random) -> Box<dyn Bot> + Send + Sync;
+
+/// A game: its kinds, handlers, hooks and rates. Cloning one is cheap.
+///
+/// Mistakes in the declaration, such as a kind that is declared twice, are reported when the game is started.
+#[derive(Clone)]
+#[must_use]
+pub struct Game {
+    name: String,
+    rules: Rules,
+    update_rate: Option<u32>,
+    kinds: Vec<Kind>,
+    messages: BTreeMap<TypeId, MessageType>,
+    input: Option<Tag>,
+    pub(crate) facts: Vec<(String, String)>,
+    pub(crate) costs_us: BTreeMap<Tag, f32>,
+    pub(crate) handlers: Vec<Handlers>,
+    pub(crate) join: Option<Arc<JoinHook>>,
+    pub(crate) start: Option<Arc<StartHook>>,
+    pub(crate) data: Data,
+    pub(crate) jobs: BTreeMap<Tag, Arc<Work>>,
+    bots: Option<Arc<BotFactory>>,
+}
+
+/// Overrides what a kind's attributes say, for values that come from settings.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct KindOptions {
+    body: Option<Body>,
+    cost_us: f32,
+}
+
+impl KindOptions {
+    /// How far it reads other entities.
+    pub fn sense(self, sense: f64) -> Self {
+        Self { body: self.body.map(|body| Body { sense, ..body }), ..self }
+    }
+
+    /// Units a second.
+    pub fn max_speed(self, max_speed: f64) -> Self {
+        Self { body: self.body.map(|body| Body { max_speed, ..body }), ..self }
+    }
+
+    /// The sphere that rays hit.
+    pub fn radius(self, radius: f64) -> Self {
+        Self { body: self.body.map(|body| Body { radius, ..body }), ..self }
+    }
+
+    /// What one of its turns costs in the simulator, in microseconds; 1 by default. A real cell measures it.
+    pub fn simulated_cost_us(self, cost_us: f32) -> Self {
+        Self { cost_us, ..self }
+    }
+}
+
+impl Game {
+    /// A game with nothing in it, at 30 ticks and 15 updates a second, in which every client sees everything.
+    pub fn new(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            rules: Rules::default(),
+            update_rate: None,
+            kinds: Vec::new(),
+            messages: BTreeMap::new(),
+            input: None,
+            facts: Vec::new(),
+            costs_us: BTreeMap::new(),
+            handlers: Vec::new(),
+            join: None,
+            start: None,
+            data: Data::default(),
+            jobs: BTreeMap::new(),
+            bots: None,
+        }
+    }
+
+    /// Ticks a second, from 1 to 240.
+    pub fn tick_rate(mut self, per_second: u32) -> Self {
+        self.rules.tick_rate = per_second;
+        self
+    }
+
+    /// Updates to clients a second, which must divide the tick rate. By default there is one every second tick.
+    pub fn update_rate(mut self, per_second: u32) -> Self {
+        self.update_rate = Some(per_second);
+        self
+    }
+
+    /// K: the ticks that a far message, a teleport or a far spawn takes. From 4 to 60, and 5 by default.
+    pub fn far_ticks(mut self, ticks: u32) -> Self {
+        self.rules.far_ticks = ticks;
+        self
+    }
+
+    /// How far a client sees. By default it sees the whole world.
+    pub fn view_range(mut self, range: f64) -> Self {
+        self.rules.view_range = Some(range);
+        self
+    }
+
+    /// What a client may be sent in any second, IP and UDP headers included. 20,000 by default.
+    pub fn budget_bytes_per_s(mut self, bytes: u32) -> Self {
+        self.rules.budget_bytes_per_s = bytes;
+        self
+    }
+
+    /// The box in which play is expected, so that cells start with even shares of it. It confines nothing.
+    pub fn bounds<P: Position>(mut self, low: P, high: P) -> Self {
+        self.rules.bounds = Some((low.to_space(), high.to_space()));
+        self
+    }
+
+    /// Says that a 3D game stays near one plane, so that cells need subscribe to nothing above or below. It only
+    /// saves work. A game whose positions are all `DVec2` is flat already.
+    pub fn flat(mut self) -> Self {
+        self.rules.flat = true;
+        self
+    }
+
+    /// Adds a kind of entity.
+    pub fn kind<T: Think>(self) -> Self {
+        self.kind_with::<T>(|options| options)
+    }
+
+    /// Adds a kind of entity, overriding its attributes.
+    pub fn kind_with<T: Think>(self, options: impl FnOnce(KindOptions) -> KindOptions) -> Self {
+        self.driven_kind::<T>(options)
+            .handler::<T>(Source::Think, |turn, runner, _, _| update(turn, runner, None, T::think))
+    }
+
+    /// Adds a kind without a `think`, for an engine that writes it through [`server::Cell`](crate::server::Cell).
+    pub fn driven_kind<T: Entity>(mut self, options: impl FnOnce(KindOptions) -> KindOptions) -> Self {
+        let KindOptions { body, cost_us } =
+            options(KindOptions { body: T::body(), cost_us: DEFAULT_COST_US });
+        let mut kind =
+            Kind { tag: T::TAG, name: T::NAME.into(), body, groups: T::groups(), fields: Vec::new() };
+        T::describe(&mut kind.fields);
+        self.kinds.push(kind);
+        self.costs_us.insert(T::TAG, cost_us);
+        self
+    }
+
+    fn message<M: Message>(mut self, from_players: bool) -> Self {
+        let message = self.messages.entry(TypeId::of::<M>()).or_insert_with(|| {
+            let mut fields = Vec::new();
+            M::describe(&mut fields);
+            MessageType { tag: M::TAG, name: M::NAME.into(), from_players, fields }
+        });
+        message.from_players |= from_players;
+        self
+    }
+
+    fn handler<S: State>(mut self, source: Source, handler: Handler) -> Self {
+        self.handlers.push(Handlers { target: (S::TAG, S::NAME), source, handler });
+        self
+    }
+
+    /// Lets a kind, or every kind with a group, handle a message from other entities. A kind's own handler
+    /// takes the place of its groups'. A message that its target has no handler for is dropped.
+    pub fn on<S: Handle<M>, M: Message>(self) -> Self {
+        self.message::<M>(false).handler::<S>(Source::Entity(M::TAG), handle::<S, M>)
+    }
+
+    /// Lets a kind or a group handle a message from its own player. Players can send nothing else.
+    pub fn on_player<S: Handle<M>, M: Message>(self) -> Self {
+        self.message::<M>(true).handler::<S>(Source::Player(M::TAG), handle::<S, M>)
+    }
+
+    /// Lets a kind or a group answer a request from its own player.
+    pub fn on_request<S: Answer<R>, R: Request>(self) -> Self {
+        self.message::<R>(true).message::<R::Reply>(false).handler::<S>(
+            Source::Player(R::TAG),
+            |turn, runner, from, record| {
+                update(turn, runner, None, |state: &mut S, world| {
+                    let reply = state.answer(from_record(DVec3::ZERO, record), world);
+                    world.reply(from.request, &reply);
+                });
+            },
+        )
+    }
+
+    /// The type of the input that a player sends in each tick.
+    pub fn input<M: Message>(mut self) -> Self {
+        self.input = Some(M::TAG);
+        self.message::<M>(false)
+    }
+
+    /// Decides what becomes of each player who joins. Without it they look on from the middle of the bounds.
+    pub fn on_join(mut self, hook: impl Fn(&mut Joining) -> Admission + Send + Sync + 'static) -> Self {
+        self.join = Some(Arc::new(hook));
+        self
+    }
+
+    /// Lets a kind or a group handle `M`, blank, when its player has gone. Without this the entity despawns.
+    pub fn on_leave<S: Handle<M>, M: Message>(self) -> Self {
+        self.handler::<S>(Source::Leave, handle::<S, M>)
+    }
+
+    /// Makes the world's first entities. It runs once, on one cell.
+    pub fn on_start(mut self, hook: impl Fn(&mut Founding) + Send + Sync + 'static) -> Self {
+        self.start = Some(Arc::new(hook));
+        self
+    }
+
+    /// Shares a read-only value, such as a level, with all game code: one for each type. `source` is the bytes
+    /// that it was made from. A cell whose hash of them differs from the world's is refused, by `name`.
+    pub fn data<T: Send + Sync + 'static>(mut self, name: &str, value: T, source: &[u8]) -> Self {
+        self.facts.push((format!("the hash of `{name}`"), blake3::hash(source).to_hex()[..32].into()));
+        self.data.insert(value);
+        self
+    }
+
+    /// Declares slow work, which [`Context::offload`] runs off the tick. Its result is a message to the entity.
+    pub fn job<In: Message, Out: Message>(
+        mut self,
+        work: impl Fn(In, &Data) -> Out + Send + Sync + 'static,
+    ) -> Self {
+        let work = move |record: &[u8], data: &Data| {
+            (Out::TAG, to_record(&work(from_record(DVec3::ZERO, record), data)))
+        };
+        self.jobs.insert(In::TAG, Arc::new(work));
+        self.message::<Out>(false)
+    }
+
+    /// How to make a bot, given random numbers of its own. Without this, bots join and do nothing.
+    pub fn bots<B: Bot>(mut self, make: impl Fn(Random) -> B + Send + Sync + 'static) -> Self {
+        self.bots = Some(Arc::new(move |random| Box::new(make(random))));
+        self
+    }
+
+    /// Gives the program cellmesh's commands (`dev`, `cell`, `sim` and the rest) with this game. Call it from
+    /// `main`. For a game with settings, see [`run`](crate::run).
+    pub fn run(self) -> ExitCode {
+        crate::run(move |_| Ok(self.clone()))
+    }
+
+    pub(crate) fn has_bots(&self) -> bool {
+        self.bots.is_some()
+    }
+
+    pub(crate) fn make_bot(&self, seed: u64, index: usize) -> Option<Box<dyn Bot>> {
+        self.bots.as_ref().map(|make| make(Random::new(hash::of_words(&[seed, index as u64]))))
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The game as data, if its declaration is sound.
+    pub(crate) fn schema(&self) -> Result<Schema, Error> {
+        let unsound = |problem: &dyn std::fmt::Display| {
+            Error::new(format!("the game `{}` is unsound: {problem}", self.name))
+        };
+        let (mut rules, mut kinds) = (self.rules, self.kinds.clone());
+        rules.update_every = match self.update_rate {
+            None => rules.tick_rate.clamp(1, 2),
+            Some(rate) if rate > 0 && rules.tick_rate.is_multiple_of(rate) => rules.tick_rate / rate,
+            Some(rate) => {
+                return Err(unsound(&format!(
+                    "{rate} updates a second do not divide {} ticks",
+                    rules.tick_rate
+                )));
+            }
+        };
+        rules.flat |= kinds.iter().filter_map(|kind| kind.body).all(|body| body.flat);
+        kinds.sort_by_key(|kind| kind.tag);
+        let mut messages: Vec<_> = self.messages.values().cloned().collect();
+        messages.sort_by_key(|message| message.tag);
+        let schema = Schema {
+            name: self.name.clone(),
+            rules,
+            kinds,
+            messages,
+            input: self.input,
+            facts: self.facts.clone(),
+        };
+        schema.check().map_err(|error| unsound(&error))?;
+        let is_declared = |tag| schema.kinds.iter().any(|kind| kind.has(tag));
+        match self.handlers.iter().find(|handlers| !is_declared(handlers.target.0)) {
+            Some(stray) => {
+                Err(unsound(&format!("`{}` has a handler, and is in no `.kind()`", stray.target.1)))
+            }
+            None => Ok(schema),
+        }
+    }
+}
+
+fn handle<S: Handle<M>, M: Message>(
+    turn: &mut cellmesh_cell::Turn<'_>,
+    runner: &mut super::Runner,
+    from: super::runner::Origin,
+    record: &[u8],
+) {
+    update(turn, runner, from.sender, |state: &mut S, world| {
+        state.handle(from_record(DVec3::ZERO, record), world)
+    });
+}

@@ -1,0 +1,262 @@
+//! All that an entity can read and do in its turn.
+
+use std::cell::RefCell;
+
+use cellmesh_cell::{Newborn, Turn};
+use cellmesh_wire::entity::PlayerMessage;
+use cellmesh_wire::feed::Notice;
+use cellmesh_wire::schema::{MAX_MESSAGE_BYTES, Rules};
+use cellmesh_wire::{self as wire, Tag, hash};
+use glam::DVec3;
+
+use super::hooks::newborn;
+use super::neighbour::worldwide;
+use super::{Neighbour, RayHit, Runner};
+use crate::__private::{from_record, to_record};
+use crate::{Entity, EntityId, Message, Position, Random, State, Tick};
+
+/// What game code asks for. It takes effect when the call returns, so the code can act while it reads.
+pub(crate) enum Effect {
+    Send(wire::EntityId, Tag, Vec<u8>),
+    Spawn(Newborn),
+    Offload(Tag, Vec<u8>),
+    Despawn,
+    Teleport(DVec3),
+    Sleep(wire::Tick),
+    Notify(Notice),
+}
+
+impl Effect {
+    pub fn apply(self, turn: &mut Turn<'_>, runner: &mut Runner) {
+        match self {
+            Self::Send(to, tag, record) => turn.send(to, tag, record.into()),
+            Self::Spawn(newborn) => drop(turn.spawn(newborn)),
+            Self::Offload(tag, record) => {
+                runner.jobs.start(turn.start_job(), runner.game.jobs[&tag].clone(), record)
+            }
+            Self::Despawn => turn.despawn(),
+            Self::Teleport(to) => turn.teleport(to),
+            Self::Sleep(until) => turn.sleep_until(until),
+            Self::Notify(notice) => turn.notify(notice),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Effects {
+    list: Vec<Effect>,
+    /// Those among them that take a number, from which a spawn's id derives.
+    numbered: u32,
+}
+
+/// The world, as one entity meets it in one tick. It behaves the same on any number of cells.
+pub struct Context<'a> {
+    turn: &'a Turn<'a>,
+    runner: &'a Runner,
+    sender: Option<wire::EntityId>,
+    effects: RefCell<Effects>,
+}
+
+fn record_of<M: Message>(message: &M) -> Vec<u8> {
+    let record = to_record(message);
+    assert!(record.len() <= MAX_MESSAGE_BYTES, "a `{}` is longer than {MAX_MESSAGE_BYTES} bytes", M::NAME);
+    record
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(turn: &'a Turn<'a>, runner: &'a Runner, sender: Option<wire::EntityId>) -> Self {
+        Self { turn, runner, sender, effects: RefCell::default() }
+    }
+
+    pub(crate) fn into_effects(self) -> Vec<Effect> {
+        self.effects.into_inner().list
+    }
+
+    fn push(&self, effect: Effect) {
+        let mut effects = self.effects.borrow_mut();
+        effects.numbered +=
+            u32::from(matches!(effect, Effect::Send(..) | Effect::Spawn(_) | Effect::Offload(..)));
+        effects.list.push(effect);
+    }
+
+    fn rules(&self) -> &'a Rules {
+        &self.turn.senses().schema().rules
+    }
+
+    /// This entity's id.
+    pub fn id(&self) -> EntityId {
+        EntityId(self.turn.id())
+    }
+
+    /// The tick in progress.
+    pub fn tick(&self) -> Tick {
+        Tick(self.turn.senses().tick())
+    }
+
+    /// Its time since the start of the world, in seconds.
+    pub fn time(&self) -> f64 {
+        self.rules().seconds_at(self.tick().0)
+    }
+
+    /// The length of a tick, in seconds.
+    pub fn dt(&self) -> f64 {
+        self.rules().seconds_at(wire::Tick(1))
+    }
+
+    /// The first tick that is at least so many seconds away, and not this one.
+    pub fn after(&self, seconds: f64) -> Tick {
+        Tick(self.tick().0 + self.rules().ticks_in(seconds))
+    }
+
+    /// K: the ticks that a far message, a teleport or a far spawn takes.
+    pub fn far_ticks(&self) -> u32 {
+        self.rules().far_ticks
+    }
+
+    /// A new stream of random numbers, which derives from the world's seed, this entity and this tick.
+    pub fn random(&self) -> Random {
+        let draw = self.runner.draws.replace(self.runner.draws.get() + 1);
+        Random::new(hash::of_words(&[self.turn.random_seed(), draw]))
+    }
+
+    /// The value of this type that [`Game::data`](crate::Game::data) was given.
+    ///
+    /// # Panics
+    /// If it was given none.
+    pub fn data<T: 'static>(&self) -> &'a T {
+        self.runner.game.data.get()
+    }
+
+    /// The other entities within `radius`, as they stood at the end of the last tick: nearest first, then by id.
+    ///
+    /// Distances are from where this entity began the tick. Nothing beyond its `sense` range is found.
+    pub fn nearby(&self, radius: f64) -> Vec<Neighbour<'a>> {
+        let senses = self.turn.senses();
+        senses.within(radius).into_iter().map(|sensed| Neighbour::new(senses.schema(), sensed)).collect()
+    }
+
+    /// One other entity, if it is within the sense range.
+    pub fn find(&self, id: EntityId) -> Option<Neighbour<'a>> {
+        let senses = self.turn.senses();
+        senses.find(id.0).map(|sensed| Neighbour::new(senses.schema(), sensed))
+    }
+
+    /// The first other entity within the sense range whose sphere a ray meets within `length`.
+    pub fn raycast<P: Position>(&self, origin: P, direction: P, length: f64) -> Option<RayHit<'a>> {
+        let (senses, origin, direction) = (self.turn.senses(), origin.to_space(), direction.to_space());
+        let (sensed, distance) = senses.raycast(origin, direction, length)?;
+        let (target, point) =
+            (Neighbour::new(senses.schema(), sensed), origin + direction.normalize() * distance);
+        Some(RayHit { id: target.id(), distance, point, target })
+    }
+
+    /// The world-wide entities of a kind or with a group, in order of id, as they stood K ticks ago.
+    pub fn worldwide<S: State>(&self) -> impl Iterator<Item = (EntityId, S::Seen)> + use<'a, S> {
+        worldwide::<S>(self.turn.senses())
+    }
+
+    /// Sends a message, which is handled exactly once if its target is alive when it is due: in the next tick if
+    /// this entity senses the target, otherwise in K ticks, and never before the last one to the same target.
+    ///
+    /// # Panics
+    /// If an entity starts more than 65,536 messages, spawns and jobs in one tick.
+    pub fn send<M: Message>(&self, to: EntityId, message: M) {
+        self.push(Effect::Send(to.0, M::TAG, record_of(&message)));
+    }
+
+    /// In a handler, the entity that sent the message; `None` if the player did.
+    pub fn sender(&self) -> Option<EntityId> {
+        self.sender.map(EntityId)
+    }
+
+    /// Makes an entity. It exists from the end of this tick if its sense range lies within this entity's, and
+    /// otherwise K ticks later. It can be sent messages at once.
+    ///
+    /// # Panics
+    /// If its kind is not in the game.
+    pub fn spawn<T: Entity>(&self, entity: T) -> EntityId {
+        let id = self.turn.foresee_id(self.effects.borrow().numbered);
+        self.push(Effect::Spawn(newborn(self.turn.senses().schema(), &entity)));
+        EntityId(id)
+    }
+
+    /// Ends this entity's life at the end of its turn. Its player, if it has one, looks on from where it was.
+    pub fn despawn(&self) {
+        self.push(Effect::Despawn);
+    }
+
+    /// Puts this entity somewhere at the start of its turn in K ticks. From the next tick until then it stays put.
+    pub fn teleport(&self, to: impl Position) {
+        self.push(Effect::Teleport(to.to_space()));
+    }
+
+    /// Whether a teleport has yet to land.
+    pub fn is_teleporting(&self) -> bool {
+        self.turn.is_teleporting()
+            || self.effects.borrow().list.iter().any(|each| matches!(each, Effect::Teleport(_)))
+    }
+
+    /// Gives this entity no more turns until a message, its player or a landing wakes it. It then costs nothing.
+    pub fn sleep(&self) {
+        self.sleep_until(Tick::NEVER);
+    }
+
+    /// Like [`Self::sleep`], but it also wakes at a tick. Once woken it stays awake until it asks again.
+    pub fn sleep_until(&self, tick: Tick) {
+        self.push(Effect::Sleep(tick.0));
+    }
+
+    /// Starts slow work on another thread. Its result comes as a message, K ticks after it is done, on whichever
+    /// cell this entity then is. Like an input, it can come at another tick in another run; in the simulator it
+    /// always takes K ticks.
+    ///
+    /// # Panics
+    /// If the game has no [`job`](crate::Game::job) for this type.
+    pub fn offload<M: Message>(&self, request: M) {
+        assert!(
+            self.runner.game.jobs.contains_key(&M::TAG),
+            "the game has no `.job()` that takes `{}`",
+            M::NAME
+        );
+        self.push(Effect::Offload(M::TAG, record_of(&request)));
+    }
+
+    /// Whether a player drives this entity.
+    pub fn has_player(&self) -> bool {
+        self.turn.player().is_some()
+    }
+
+    /// The player's input for this tick. If none came the last one repeats, and before the first it is blank.
+    /// Its numbers are finite, but otherwise whatever the client chose.
+    ///
+    /// # Panics
+    /// If this is not the game's [`input`](crate::Game::input) type.
+    pub fn input<M: Message>(&self) -> M {
+        assert!(
+            self.turn.senses().schema().input == Some(M::TAG),
+            "the game has no `.input()` of `{}`",
+            M::NAME
+        );
+        from_record(DVec3::ZERO, self.turn.input().0)
+    }
+
+    /// Whether [`Self::input`] is new in this tick.
+    pub fn is_input_fresh(&self) -> bool {
+        self.turn.input().1
+    }
+
+    /// Sends this entity's player a message, reliably and in order.
+    pub fn tell<M: Message>(&self, message: M) {
+        self.reply(None, &message);
+    }
+
+    pub(crate) fn reply<M: Message>(&self, request: Option<u32>, message: &M) {
+        let message = PlayerMessage { tag: M::TAG, request, record: record_of(message).into() };
+        self.push(Effect::Notify(Notice::Message(message)));
+    }
+
+    /// Disconnects this entity's player, who is told the reason. The entity then learns of it as of any leaving.
+    pub fn kick(&self, reason: &str) {
+        self.push(Effect::Notify(Notice::Kicked(super::hooks::shortened(reason))));
+    }
+}

@@ -1,0 +1,46 @@
+//! A game: its declaration, what its code can do, and the runner that calls it.
+
+mod builder;
+mod context;
+mod hooks;
+mod jobs;
+mod neighbour;
+mod runner;
+mod settings;
+
+pub use self::builder::{Game, KindOptions};
+pub use self::context::Context;
+pub use self::hooks::{Admission, Data, Founding, Joining};
+pub use self::neighbour::{Neighbour, RayHit};
+pub(crate) use self::runner::{Runner, Timing, update};
+pub use self::settings::Settings;
+use crate::client::Session;
+use crate::{Entity, Message, Request, State};
+
+/// What an entity does in each tick that it is awake.
+pub trait Think: Entity {
+    /// Runs after the tick's messages have been handled.
+    fn think(&mut self, world: &mut Context);
+}
+
+/// What an entity does with a message. Implement it on a kind, or on a group for every kind that has it.
+pub trait Handle<M: Message>: State {
+    /// Runs once for each message.
+    fn handle(&mut self, message: M, world: &mut Context);
+}
+
+/// How an entity replies to its player.
+pub trait Answer<R: Request>: State {
+    /// Runs once for each request.
+    fn answer(&mut self, request: R, world: &mut Context) -> R::Reply;
+}
+
+/// A player made of code, for `bots`, `dev --bots` and the simulator.
+pub trait Bot: Send + 'static {
+    /// Runs about once a tick. To be the same in every simulation, it must use no clock but the session's.
+    fn act(&mut self, session: &mut Session);
+}
+
+pub(crate) fn bot_name(index: usize) -> String {
+    format!("bot{index}")
+}

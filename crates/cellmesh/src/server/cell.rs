@@ -1,0 +1,188 @@
+//! One cell on real sockets, driven by whoever owns the main loop.
+
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use cellmesh_net::links::Secret;
+use cellmesh_wire::node::Node;
+
+use super::driver::{Driver, NodeOptions, Stop};
+use crate::game::{Runner, Timing, update};
+use crate::{CellId, Context, EntityId, Error, Game, State, Tick};
+
+/// How a [`Cell`] joins a mesh.
+#[must_use]
+pub struct CellBuilder {
+    game: Game,
+    options: NodeOptions,
+}
+
+impl CellBuilder {
+    /// Where it listens for other nodes; by default a free port on 127.0.0.1.
+    pub fn mesh(mut self, address: SocketAddr) -> Self {
+        self.options.mesh = address;
+        self
+    }
+
+    /// Where other nodes reach it, if that differs.
+    pub fn mesh_advertise(mut self, address: &str) -> Self {
+        self.options.mesh_advertise = Some(address.into());
+        self
+    }
+
+    /// Connects, and waits to be admitted. Fails with the master's reason if it is not.
+    pub fn join(self) -> Result<Cell, Error> {
+        Cell::join(&self.game, &self.options)
+    }
+}
+
+/// A cell for an engine that owns its main loop. The `cell` command is this, with nothing added to each tick.
+///
+/// ```no_run
+/// # use std::time::Duration;
+/// # use cellmesh::{DVec3, Entity, Game, server::Cell};
+/// #[derive(Entity)]
+/// #[entity(max_speed = 50.0)]
+/// struct Barrel {
+///     #[field(position)] at: DVec3,
+/// }
+///
+/// # fn main() -> Result<(), cellmesh::Error> {
+/// let game = Game::new("barrels").driven_kind::<Barrel>(|kind| kind);
+/// let mut cell = Cell::builder(&game, "127.0.0.1:4702", "the mesh's secret").join()?;
+/// while !cell.is_drained() {
+///     let Some(mut tick) = cell.begin_tick(Duration::from_millis(5))? else { continue };
+///     while let Some(mut turn) = tick.next_turn() {
+///         turn.update(|barrel: &mut Barrel, world| barrel.at.z -= 9.0 * world.dt());
+///     }
+/// }
+/// # Ok(()) }
+/// ```
+pub struct Cell {
+    driver: Driver,
+    cell: cellmesh_cell::Cell,
+    runner: Runner,
+    id: CellId,
+}
+
+impl Cell {
+    /// Begins to set one up, given a master's mesh address and the mesh's secret.
+    pub fn builder(game: &Game, master: &str, secret: &str) -> CellBuilder {
+        let options = NodeOptions::new(Secret::new(secret), vec![master.into()], Stop::default());
+        CellBuilder { game: game.clone(), options }
+    }
+
+    pub(crate) fn join(game: &Game, options: &NodeOptions) -> Result<Self, Error> {
+        const PATIENCE: Duration = Duration::from_secs(10);
+        let schema = game.schema()?;
+        let runner = Runner::new(game, &schema, Timing::Real);
+        let (mut driver, address) = Driver::join(options)?;
+        let (mut cell, started) = (cellmesh_cell::Cell::new(driver.now(), schema, address), Instant::now());
+        while started.elapsed() < PATIENCE {
+            driver.exchange(&mut cell, Duration::MAX)?;
+            cell.handle_timeout(driver.now());
+            driver.attend(cell.member(), Default::default)?;
+            if let Some(id) = cell.id().map(CellId) {
+                return Ok(Self { driver, cell, runner, id });
+            }
+        }
+        Err(Error::new(format!("the master did not admit this cell within {} s", PATIENCE.as_secs())))
+    }
+
+    /// The number that the master gave it.
+    pub fn id(&self) -> CellId {
+        self.id
+    }
+
+    /// Talks to the other nodes until the next tick may begin, or `patience` has passed. Call it without long
+    /// pauses: a cell that is late makes its neighbours' ticks stale.
+    pub fn begin_tick(&mut self, patience: Duration) -> Result<Option<CellTick<'_>>, Error> {
+        let started = Instant::now();
+        loop {
+            self.driver.exchange(&mut self.cell, patience.saturating_sub(started.elapsed()))?;
+            let now = self.driver.now();
+            self.cell.handle_timeout(now);
+            self.driver.attend(self.cell.member(), || serde_json::json!(self.cell.report()))?;
+            if let Some(tick) = self.cell.begin_tick(now) {
+                self.runner.open_tick(&mut self.cell);
+                return Ok(Some(CellTick { cell: self, tick: Tick(tick) }));
+            }
+            if started.elapsed() >= patience {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Asks the master to move everything elsewhere. Go on ticking until [`Self::is_drained`]. If this is the only
+    /// cell, [`Self::begin_tick`] fails and says so.
+    pub fn drain(&mut self) {
+        self.cell.ask_to_drain();
+    }
+
+    /// Whether the cell has been emptied, and dropping it loses nothing.
+    pub fn is_drained(&self) -> bool {
+        self.cell.is_finished()
+    }
+
+    /// Ticks until the cell is drained or `ends` says so.
+    pub(crate) fn run_until(&mut self, ends: impl Fn(&cellmesh_cell::Cell) -> bool) -> Result<(), Error> {
+        while !self.is_drained() && !ends(&self.cell) {
+            self.begin_tick(Duration::from_millis(100))?;
+        }
+        Ok(())
+    }
+}
+
+/// A tick in progress. Dropping it runs the turns that are left, and ends it.
+pub struct CellTick<'a> {
+    cell: &'a mut Cell,
+    tick: Tick,
+}
+
+impl CellTick<'_> {
+    /// Which tick it is.
+    pub fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    /// The turn of the next entity that is awake. Its handlers have run, and its `think` if it has one.
+    pub fn next_turn(&mut self) -> Option<Turn<'_>> {
+        let Cell { cell, runner, .. } = &mut *self.cell;
+        let mut turn = cell.next_turn()?;
+        runner.run_turn(&mut turn);
+        Some(Turn { turn, runner })
+    }
+}
+
+impl Drop for CellTick<'_> {
+    fn drop(&mut self) {
+        // A half-run tick must not be published.
+        if std::thread::panicking() {
+            return;
+        }
+        while self.next_turn().is_some() {}
+        let Cell { cell, runner, driver, .. } = &mut *self.cell;
+        runner.close_tick(cell);
+        cell.end_tick(driver.now());
+        driver.send(cell);
+    }
+}
+
+/// One entity's turn.
+pub struct Turn<'a> {
+    turn: cellmesh_cell::Turn<'a>,
+    runner: &'a mut Runner,
+}
+
+impl Turn<'_> {
+    /// The entity's id.
+    pub fn id(&self) -> EntityId {
+        EntityId(self.turn.id())
+    }
+
+    /// Runs code with all the powers of a `think`, if the entity is of that kind or has that group.
+    pub fn update<S: State, R>(&mut self, code: impl FnOnce(&mut S, &mut Context) -> R) -> Option<R> {
+        let applies = self.turn.senses().schema().kind(self.turn.kind()).is_some_and(|kind| kind.has(S::TAG));
+        applies.then(|| update(&mut self.turn, self.runner, None, code))
+    }
+}

@@ -1,0 +1,191 @@
+//! What every real node has: links, a clock, an admin address, and a loop that feeds its state machine.
+
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::{Duration, Instant};
+
+use cellmesh_net::http::{Answer, Call, HttpServer, Question, Site};
+use cellmesh_net::links::{LinkEvent, Links, Secret};
+use cellmesh_wire::Time;
+use cellmesh_wire::member::Member;
+use cellmesh_wire::node::{Node, Peer};
+
+use crate::Error;
+
+/// How long a node keeps trying to reach a master.
+const MASTER_PATIENCE: Duration = Duration::from_secs(10);
+/// How long a node that stops waits for its last frames to be read.
+const PARTING: Duration = Duration::from_millis(500);
+/// The longest that a loop sleeps, and so takes to notice that it should stop.
+const LONGEST_WAIT: Duration = Duration::from_millis(100);
+/// The most HTTP questions that wait for the loop.
+const MAX_CALLS: usize = 1024;
+
+/// Tells loops to end.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Stop(Arc<AtomicBool>);
+
+impl Stop {
+    pub fn set(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct NodeOptions {
+    pub secret: Secret,
+    pub masters: Vec<String>,
+    pub mesh: SocketAddr,
+    pub mesh_advertise: Option<String>,
+    pub admin: Option<SocketAddr>,
+    pub stop: Stop,
+}
+
+impl NodeOptions {
+    pub fn new(secret: Secret, masters: Vec<String>, stop: Stop) -> Self {
+        Self {
+            secret,
+            masters,
+            mesh: (Ipv4Addr::LOCALHOST, 0).into(),
+            mesh_advertise: None,
+            admin: None,
+            stop,
+        }
+    }
+}
+
+pub(crate) fn bind_tcp(address: SocketAddr, purpose: &str) -> Result<TcpListener, Error> {
+    TcpListener::bind(address)
+        .map_err(|error| Error::new(format!("cannot listen for {purpose} on {address}: {error}")))
+}
+
+pub(crate) struct Driver {
+    pub links: Links,
+    pub stop: Stop,
+    pub calls: Receiver<Call>,
+    caller: SyncSender<Call>,
+    sites: Vec<HttpServer>,
+    started: Instant,
+    events: Vec<LinkEvent>,
+}
+
+impl Driver {
+    pub fn bind(options: &NodeOptions) -> Result<Self, Error> {
+        let links = Links::bind(options.mesh, options.secret.clone()).map_err(Error::new)?;
+        let ((caller, calls), stop) = (sync_channel(MAX_CALLS), options.stop.clone());
+        let mut driver = Self {
+            links,
+            stop,
+            calls,
+            caller,
+            sites: Vec::new(),
+            started: Instant::now(),
+            events: Vec::new(),
+        };
+        if let Some(admin) = options.admin {
+            driver.serve(bind_tcp(admin, "operators")?, Site::Admin(Some(options.secret.clone())))?;
+        }
+        Ok(driver)
+    }
+
+    /// Binds, and reaches a master. Also returns the address at which other nodes reach this one.
+    pub fn join(options: &NodeOptions) -> Result<(Self, String), Error> {
+        let mut driver = Self::bind(options)?;
+        driver
+            .links
+            .connect_master(&options.masters, MASTER_PATIENCE, &options.stop.0)
+            .map_err(Error::new)?;
+        let address =
+            options.mesh_advertise.clone().unwrap_or_else(|| driver.reachable(driver.links.local_address()));
+        Ok((driver, address))
+    }
+
+    /// An address of this machine as others can use it: a wildcard becomes the interface towards the master.
+    pub fn reachable(&self, mut address: SocketAddr) -> String {
+        if let Some(ip) = self
+            .links
+            .local_ip_toward_master()
+            .filter(|ip| address.ip().is_unspecified() && !ip.is_loopback())
+        {
+            address.set_ip(ip);
+        }
+        address.to_string()
+    }
+
+    pub fn serve(&mut self, listener: TcpListener, site: Site) -> Result<SocketAddr, Error> {
+        let server = HttpServer::start(listener, site, self.caller.clone(), self.links.waker());
+        let server = server.map_err(|error| Error::new(format!("cannot start serving HTTP: {error}")))?;
+        let address = server.address();
+        self.sites.push(server);
+        Ok(address)
+    }
+
+    pub fn time_of(&self, instant: Instant) -> Time {
+        Time(0) + (instant - self.started)
+    }
+
+    pub fn now(&self) -> Time {
+        self.time_of(Instant::now())
+    }
+
+    /// Sends what the machine has to send.
+    pub fn send(&mut self, node: &mut impl Node) {
+        while let Some(action) = node.poll_action() {
+            self.links.apply(action);
+        }
+        self.links.flush();
+    }
+
+    /// Sends, waits until the machine has something to do or `patience` has passed, and gives it what has arrived.
+    pub fn exchange(&mut self, node: &mut impl Node, patience: Duration) -> Result<(), Error> {
+        self.send(node);
+        let due_in = node.poll_timeout().map_or(LONGEST_WAIT, |due| due - self.now());
+        let waited = self.links.wait(due_in.min(patience).min(LONGEST_WAIT), &mut self.events);
+        waited.map_err(|error| Error::new(format!("cannot wait for the node's links: {error}")))?;
+        let now = self.now();
+        for event in self.events.drain(..) {
+            match event {
+                LinkEvent::Frame(from, frame) => node.handle_frame(now, from, &frame),
+                // When a whole process stops, its nodes' links end in no particular order.
+                LinkEvent::Lost(Peer::Caller(_)) if self.stop.is_set() => {}
+                LinkEvent::Lost(peer) => {
+                    if peer == Peer::Master && !self.stop.is_set() {
+                        tracing::warn!("the link to the master has ended");
+                    }
+                    node.handle_link_lost(now, peer);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Answers the admin questions that a cell or a gateway can, and fails if the master will not have it.
+    pub fn attend(&self, member: &Member, figures: impl Fn() -> serde_json::Value) -> Result<(), Error> {
+        for call in self.calls.try_iter() {
+            let answer = match call.question {
+                Question::Status => {
+                    let node = member.me().map(|me| me.to_string());
+                    let status = serde_json::json!({ "node": node, "has_master": member.has_master(), "figures": figures() });
+                    Answer::Json(status.to_string())
+                }
+                _ => Answer::Refused("this is not a master's admin address".into()),
+            };
+            call.answer(answer);
+        }
+        member
+            .refusal()
+            .map_or(Ok(()), |reason| Err(Error::new(format!("the master refused this node: {reason}"))))
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.links.finish(PARTING);
+    }
+}

@@ -1,0 +1,142 @@
+//! The master on real sockets.
+
+use std::net::{SocketAddr, TcpListener};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use cellmesh_master::{Master, Options, Refusal};
+use cellmesh_net::http::{Answer, Call, Question, Referral, Site};
+use cellmesh_net::links::{LinkWaker, Secret};
+use cellmesh_wire::node::Node;
+use cellmesh_wire::{CellId, Time};
+
+use super::Status;
+use super::driver::{Driver, NodeOptions};
+use crate::Error;
+use crate::commands::table::{Sheet, Table};
+
+/// The most requests that may wait for one dump.
+const MAX_DUMP_CALLS: usize = 8;
+
+/// What the program that holds a master shares with its loop.
+#[derive(Default)]
+struct Shared {
+    status: cellmesh_master::Status,
+    drains: Vec<(CellId, std::sync::mpsc::Sender<Result<(), Refusal>>)>,
+}
+
+/// Reaches a running master from another thread.
+#[derive(Clone)]
+pub(crate) struct MasterHandle {
+    shared: Arc<Mutex<Shared>>,
+    waker: LinkWaker,
+}
+
+impl MasterHandle {
+    fn lock(&self) -> MutexGuard<'_, Shared> {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn status(&self) -> Status {
+        Status(self.lock().status.clone())
+    }
+
+    pub fn drain(&self, cell: CellId) -> Result<(), Error> {
+        let (reply, answer) = std::sync::mpsc::channel();
+        self.lock().drains.push((cell, reply));
+        self.waker.wake();
+        let answer =
+            answer.recv_timeout(Duration::from_secs(5)).map_err(|_| Error::new("the master has stopped"))?;
+        answer.map_err(Error::new)
+    }
+}
+
+pub(crate) struct MasterNode {
+    driver: Driver,
+    master: Master,
+    pub handle: MasterHandle,
+    pub mesh_address: SocketAddr,
+    pub admin_address: SocketAddr,
+    dump_calls: Vec<Call>,
+}
+
+impl MasterNode {
+    /// `admin` is the operators' listener, with the secret that they must give, if any.
+    pub fn bind(
+        node: &NodeOptions,
+        options: Options,
+        players: TcpListener,
+        admin: (TcpListener, Option<Secret>),
+    ) -> Result<Self, Error> {
+        let mut driver = Driver::bind(node)?;
+        driver.serve(players, Site::Public)?;
+        Ok(Self {
+            admin_address: driver.serve(admin.0, Site::Admin(admin.1))?,
+            mesh_address: driver.links.local_address(),
+            handle: MasterHandle { shared: Arc::default(), waker: driver.links.waker() },
+            driver,
+            master: Master::new(options),
+            dump_calls: Vec::new(),
+        })
+    }
+
+    pub fn run(mut self) -> Result<(), Error> {
+        let mut next_status = Time(0);
+        while !self.driver.stop.is_set() {
+            self.driver.exchange(&mut self.master, Duration::MAX)?;
+            let now = self.driver.now();
+            self.master.handle_timeout(now);
+            while let Ok(call) = self.driver.calls.try_recv() {
+                self.answer(now, call);
+            }
+            self.answer_dumps(now);
+            let mut shared = self.handle.lock();
+            shared.drains.drain(..).for_each(|(cell, reply)| drop(reply.send(self.master.drain(now, cell))));
+            if next_status <= now {
+                (shared.status, next_status) = (self.master.status(now), now + Duration::from_millis(50));
+            }
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, now: Time, call: Call) {
+        let json = match call.question {
+            Question::Join => self.master.refer_client().map(|door| {
+                let certificate_hash =
+                    door.certificate_hash.iter().map(|byte| format!("{byte:02x}")).collect();
+                serde_json::json!(Referral { gateway: door.address, certificate_hash })
+            }),
+            Question::Status => Ok(serde_json::json!(self.master.status(now))),
+            Question::Drain(cell) => {
+                self.master.drain(now, CellId(cell)).map(|()| serde_json::json!({ "draining": cell }))
+            }
+            Question::Dump if self.dump_calls.len() >= MAX_DUMP_CALLS => {
+                return call.answer(Answer::Refused(format!("{MAX_DUMP_CALLS} dumps are already waiting")));
+            }
+            Question::Dump => match self.master.begin_dump(now) {
+                Ok(()) => return self.dump_calls.push(call),
+                Err(refusal) => Err(refusal),
+            },
+        };
+        call.answer(json.map_or_else(
+            |refusal| Answer::Refused(refusal.to_string()),
+            |json| Answer::Json(json.to_string()),
+        ));
+    }
+
+    fn answer_dumps(&mut self, now: Time) {
+        let Some(dump) = self.master.poll_dump(now).map(|dump| dump.map(Arc::new)) else { return };
+        for call in self.dump_calls.drain(..) {
+            call.answer(match dump.clone() {
+                Err(refusal) => Answer::Refused(refusal.to_string()),
+                Ok(dump) => Answer::Csv(Box::new(move || {
+                    let mut bytes = Vec::new();
+                    // Writing to memory cannot fail.
+                    let table = Table::of_dump(&dump.schema, Sheet::new(&mut bytes, false));
+                    let _ = table.and_then(|mut table| table.write_world(dump.tick, &dump.rows));
+                    bytes
+                })),
+            });
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! A whole mesh in one process: a thread for each node, with the same links as between processes.
+
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use cellmesh_net::links::Secret;
+use cellmesh_net::quic::QuicServer;
+
+use super::master::MasterHandle;
+use super::{Cell, GatewayNode, MasterNode, NodeOptions, Status, Stop, bind_tcp, check_node_counts};
+use crate::{CellId, Error, Game};
+
+const START_PATIENCE: Duration = Duration::from_secs(30);
+
+/// How a [`Mesh`] is set up.
+#[must_use]
+pub struct MeshBuilder {
+    game: Game,
+    cells: usize,
+    gateways: usize,
+    seed: u64,
+    listen: SocketAddr,
+    admin: SocketAddr,
+    mesh: SocketAddr,
+    advertise: Option<String>,
+    secret: Option<Secret>,
+}
+
+impl MeshBuilder {
+    /// The number of cells; 1 by default. With none, the world begins when a [`Cell`] joins.
+    pub fn cells(self, cells: usize) -> Self {
+        Self { cells, ..self }
+    }
+
+    /// The number of gateways; 1 by default. The first shares the port of [`Self::listen`], the rest take free ones.
+    pub fn gateways(self, gateways: usize) -> Self {
+        Self { gateways, ..self }
+    }
+
+    /// The world's seed; 0 by default.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Where players join, by TCP and UDP; by default a free port on 127.0.0.1.
+    pub fn listen(self, listen: SocketAddr) -> Self {
+        Self { listen, ..self }
+    }
+
+    /// Where operators ask; by default a free port on 127.0.0.1. Any other host needs a [`Self::secret`].
+    pub fn admin(self, admin: SocketAddr) -> Self {
+        Self { admin, ..self }
+    }
+
+    /// Where nodes from outside join; by default a free port on 127.0.0.1.
+    pub fn mesh(self, mesh: SocketAddr) -> Self {
+        Self { mesh, ..self }
+    }
+
+    /// The first gateway's address as clients are given it, where that differs from [`Self::listen`].
+    pub fn advertise(self, address: &str) -> Self {
+        Self { advertise: Some(address.into()), ..self }
+    }
+
+    /// The secret that operators and nodes from outside must have. Without one, no outside node can join.
+    pub fn secret(self, secret: &str) -> Self {
+        Self { secret: Some(Secret::new(secret)), ..self }
+    }
+
+    /// A free TCP port may be taken for UDP, so a few are tried.
+    fn bind_players(&self) -> Result<(TcpListener, QuicServer), Error> {
+        let bind = || {
+            let listener = bind_tcp(self.listen, "players")?;
+            let quic = GatewayNode::bind(listener.local_addr().map_err(Error::new)?)?;
+            Ok((listener, quic))
+        };
+        (0..if self.listen.port() == 0 { 8 } else { 0 }).find_map(|_| bind().ok()).map_or_else(bind, Ok)
+    }
+
+    /// Starts every node, and waits until players can join.
+    pub fn start(self) -> Result<Mesh, Error> {
+        check_node_counts(self.cells, self.gateways)?;
+        if self.secret.is_none() && !self.admin.ip().is_loopback() {
+            return Err(Error::new(
+                "an admin address that other machines can reach needs a secret: set CELLMESH_SECRET",
+            ));
+        }
+        let (schema, (players, quic)) = (Some(self.game.schema()?), self.bind_players()?);
+        let admin = (bind_tcp(self.admin, "operators")?, self.secret.clone());
+        let address = quic.local_address();
+        let mut options =
+            NodeOptions::new(self.secret.unwrap_or_else(Secret::random), Vec::new(), Stop::default());
+        let rules =
+            cellmesh_master::Options { cells_to_start: self.cells, seed: self.seed, guests: true, schema };
+        let master =
+            MasterNode::bind(&NodeOptions { mesh: self.mesh, ..options.clone() }, rules, players, admin)?;
+        options.masters = vec![master.mesh_address.to_string()];
+        options.mesh.set_ip(self.mesh.ip());
+        let (admin, handle) = (master.admin_address, master.handle.clone());
+        let mut mesh = Mesh { game: self.game, options, master: handle, address, admin, threads: Vec::new() };
+
+        mesh.spawn("master", move |_| master.run())?;
+        mesh.spawn("gateway", move |options| GatewayNode::join(options, quic, self.advertise)?.run())?;
+        for _ in 1..self.gateways {
+            let quic = GatewayNode::bind(SocketAddr::new(address.ip(), 0))?;
+            mesh.spawn("gateway", move |options| GatewayNode::join(options, quic, None)?.run())?;
+        }
+        (0..self.cells).try_for_each(|_| mesh.add_cell())?;
+        let started = Instant::now();
+        loop {
+            let Status(status) = mesh.status()?;
+            if status.gateways.len() >= self.gateways && (self.cells == 0 || status.tick > 0) {
+                return Ok(mesh);
+            } else if started.elapsed() > START_PATIENCE {
+                return Err(Error::new(format!(
+                    "the mesh did not start within {} s",
+                    START_PATIENCE.as_secs()
+                )));
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+}
+
+/// A master, gateways and cells in this process, which guests may join. Dropping it stops them.
+pub struct Mesh {
+    game: Game,
+    options: NodeOptions,
+    master: MasterHandle,
+    address: SocketAddr,
+    admin: SocketAddr,
+    threads: Vec<JoinHandle<Result<(), Error>>>,
+}
+
+fn url_of(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    format!("http://{address}")
+}
+
+impl Mesh {
+    /// Begins to set one up.
+    pub fn builder(game: &Game) -> MeshBuilder {
+        let free = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+        MeshBuilder {
+            game: game.clone(),
+            cells: 1,
+            gateways: 1,
+            seed: 0,
+            listen: free,
+            admin: free,
+            mesh: free,
+            advertise: None,
+            secret: None,
+        }
+    }
+
+    fn spawn(
+        &mut self,
+        role: &str,
+        node: impl FnOnce(&NodeOptions) -> Result<(), Error> + Send + 'static,
+    ) -> Result<(), Error> {
+        let options = self.options.clone();
+        let thread = std::thread::Builder::new().name(role.into()).spawn(move || node(&options));
+        self.threads.push(
+            thread.map_err(|error| Error::new(format!("cannot start a thread for a {role}: {error}")))?,
+        );
+        Ok(())
+    }
+
+    /// What a client on this machine joins.
+    pub fn url(&self) -> String {
+        url_of(self.address)
+    }
+
+    /// What `status`, `dump` and `drain` take.
+    pub fn admin_url(&self) -> String {
+        url_of(self.admin)
+    }
+
+    /// What a cell or a gateway from outside joins.
+    pub fn master_address(&self) -> &str {
+        &self.options.masters[0]
+    }
+
+    /// The mesh's figures, at most a tenth of a second old. Fails if a node has, as when game code panics.
+    pub fn status(&mut self) -> Result<Status, Error> {
+        for thread in self.threads.extract_if(.., |thread| thread.is_finished()) {
+            let role = thread.thread().name().unwrap_or("node").to_owned();
+            let ended = thread.join().unwrap_or_else(|_| Err(Error::new(format!("a {role} has panicked"))));
+            ended.or_else(|error| if self.options.stop.is_set() { Ok(()) } else { Err(error) })?;
+        }
+        Ok(self.master.status())
+    }
+
+    /// Starts one more cell, which takes its share in about a second.
+    pub fn add_cell(&mut self) -> Result<(), Error> {
+        let game = self.game.clone();
+        self.spawn("cell", move |options| Cell::join(&game, options)?.run_until(|_| options.stop.is_set()))
+    }
+
+    /// Begins to empty a cell, which then stops.
+    pub fn drain(&mut self, cell: CellId) -> Result<(), Error> {
+        self.master.drain(cell.0)
+    }
+}
+
+impl Drop for Mesh {
+    fn drop(&mut self) {
+        self.options.stop.set();
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}

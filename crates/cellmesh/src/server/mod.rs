@@ -1,0 +1,28 @@
+//! Running a world from your own program: all of it with [`Mesh`], or one cell inside an engine's loop with [`Cell`].
+
+mod cell;
+mod driver;
+mod gateway;
+mod master;
+mod mesh;
+mod status;
+
+pub use self::cell::{Cell, CellBuilder, CellTick, Turn};
+pub(crate) use self::driver::{NodeOptions, Stop, bind_tcp};
+pub(crate) use self::gateway::GatewayNode;
+pub(crate) use self::master::MasterNode;
+pub use self::mesh::{Mesh, MeshBuilder};
+pub use self::status::Status;
+use crate::Error;
+
+/// The most cells, and the most gateways, that one process starts.
+const MAX_LOCAL_NODES: usize = 256;
+
+pub(crate) fn check_node_counts(cells: usize, gateways: usize) -> Result<(), Error> {
+    match (cells, gateways) {
+        (0..=MAX_LOCAL_NODES, 1..=MAX_LOCAL_NODES) => Ok(()),
+        _ => Err(Error::new(format!(
+            "one process runs at most {MAX_LOCAL_NODES} cells, and 1 to as many gateways"
+        ))),
+    }
+}

@@ -1,0 +1,49 @@
+//! A mesh's figures.
+
+use crate::{CellId, Tick};
+
+/// The figures that `status` shows. Counts are totals over all cells since the world was founded.
+#[derive(Clone, Debug)]
+pub struct Status(pub(crate) cellmesh_master::Status);
+
+impl Status {
+    /// The tick in progress.
+    pub fn tick(&self) -> Tick {
+        Tick(cellmesh_wire::Tick(self.0.tick))
+    }
+
+    /// Clients that joined to play.
+    pub fn players(&self) -> u64 {
+        self.0.players
+    }
+
+    /// Living entities.
+    pub fn entities(&self) -> u64 {
+        self.0.entities
+    }
+
+    /// Entities handed from one cell to another.
+    pub fn handovers(&self) -> u64 {
+        self.0.counters.handovers
+    }
+
+    /// Ticks that a cell ran without something that was due. While there are none, the world is bit-identical.
+    pub fn stale_ticks(&self) -> u64 {
+        self.0.counters.stale_ticks
+    }
+
+    /// Moves cut down to their kind's `max_speed`.
+    pub fn clamped_moves(&self) -> u64 {
+        self.0.counters.clamped_moves
+    }
+
+    /// Messages whose target was dead or never existed.
+    pub fn undelivered_messages(&self) -> u64 {
+        self.0.counters.messages_undelivered
+    }
+
+    /// Each cell, and how many entities it owned at its last report.
+    pub fn cells(&self) -> Vec<(CellId, u64)> {
+        self.0.cells.iter().map(|cell| (CellId::from_number(cell.id), cell.entities)).collect()
+    }
+}

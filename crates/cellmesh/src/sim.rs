@@ -1,0 +1,265 @@
+//! The test harness: a game on any number of cells, in virtual time, with the contract checked at every tick.
+//!
+//! It runs the same state machines as a real mesh. A run depends only on its game, its seed and its calls.
+
+use std::borrow::{Borrow, BorrowMut};
+use std::time::Duration;
+
+use cellmesh_sim::{Checker, Conditions, Link, Sim};
+use cellmesh_wire::node::Peer;
+use cellmesh_wire::play::Visit;
+use cellmesh_wire::schema::Schema;
+
+use crate::__private::from_record;
+use crate::client::Session;
+use crate::game::{Runner, Timing, bot_name};
+use crate::server::{Status, check_node_counts};
+use crate::{Bot, CellId, Entity, EntityId, Error, Game, Position, Tick};
+
+/// How a [`Simulation`] is set up.
+#[must_use]
+pub struct SimulationBuilder {
+    game: Game,
+    cells: usize,
+    gateways: usize,
+    bots: usize,
+    seed: u64,
+    conditions: Conditions,
+}
+
+impl SimulationBuilder {
+    /// The number of cells; 1 by default.
+    pub fn cells(self, cells: usize) -> Self {
+        Self { cells, ..self }
+    }
+
+    /// The number of gateways; 1 by default.
+    pub fn gateways(self, gateways: usize) -> Self {
+        Self { gateways, ..self }
+    }
+
+    /// The number of the game's bots, which are in the world from tick 0; none by default.
+    pub fn bots(self, bots: usize) -> Self {
+        Self { bots, ..self }
+    }
+
+    /// The seed of the world, the bots and the network; 0 by default.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Each way between clients and gateways: the delay, the most jitter, and the share of datagrams lost.
+    /// By default 20 ms, and none.
+    pub fn client_links(mut self, delay: Duration, jitter: Duration, loss: f64) -> Self {
+        self.conditions.clients = Link { delay, jitter, loss };
+        self
+    }
+
+    /// Each way between cells and gateways: the delay and the most jitter. By default 0.3 ms and 2 ms. Beyond a
+    /// quarter of a tick together, inputs can fall in other ticks on other numbers of cells.
+    pub fn node_links(mut self, delay: Duration, jitter: Duration) -> Self {
+        self.conditions.nodes = Link { delay, jitter, loss: 0.0 };
+        self
+    }
+
+    /// Founds the world, and runs it to tick 0.
+    pub fn start(self) -> Result<Simulation, Error> {
+        check_node_counts(self.cells, self.gateways)?;
+        if self.cells == 0 || self.bots > self.gateways * cellmesh_gateway::MAX_CLIENTS {
+            let most = cellmesh_gateway::MAX_CLIENTS;
+            return Err(Error::new(format!(
+                "a simulation needs a cell, and a gateway for each {most} players"
+            )));
+        }
+        let schema = self.game.schema()?;
+        let runners =
+            (0..self.cells).map(|_| Box::new(Runner::new(&self.game, &schema, Timing::Virtual)) as _);
+        let sim = Sim::new(&schema, runners.collect(), self.gateways, self.seed, self.conditions);
+        let mut simulation = Simulation { sim, schema, bots: Vec::new() };
+        for index in 0..self.bots {
+            let player = simulation.join(&bot_name(index));
+            simulation.bots.push((player, self.game.make_bot(self.seed, index)));
+        }
+        simulation.run_until(Tick::ZERO);
+        Ok(simulation)
+    }
+}
+
+/// A client in a simulation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Player(usize);
+
+struct Seat(Session);
+
+impl Borrow<cellmesh_client::Client> for Seat {
+    fn borrow(&self) -> &cellmesh_client::Client {
+        &self.0.machine
+    }
+}
+
+impl BorrowMut<cellmesh_client::Client> for Seat {
+    fn borrow_mut(&mut self) -> &mut cellmesh_client::Client {
+        &mut self.0.machine
+    }
+}
+
+/// A whole mesh in one thread.
+pub struct Simulation {
+    sim: Sim<Seat>,
+    schema: Schema,
+    bots: Vec<(Player, Option<Box<dyn Bot>>)>,
+}
+
+impl Simulation {
+    /// Begins to set one up.
+    pub fn builder(game: &Game) -> SimulationBuilder {
+        SimulationBuilder {
+            game: game.clone(),
+            cells: 1,
+            gateways: 1,
+            bots: 0,
+            seed: 0,
+            conditions: Conditions::default(),
+        }
+    }
+
+    /// Lets one tick's time pass.
+    pub fn step(&mut self) {
+        self.step_observed(|_| {});
+    }
+
+    /// Calls `observe` after each tick that is checked.
+    pub(crate) fn step_observed(&mut self, mut observe: impl FnMut(&Checker)) {
+        let now = self.sim.now();
+        for (player, bot) in &mut self.bots {
+            let (Seat(session), closed) = self.sim.client(player.0);
+            session.now = now;
+            if let Some(bot) = bot.as_mut().filter(|_| closed.is_none() && session.machine.is_in_world()) {
+                bot.act(session);
+            }
+            while session.machine.poll_event().is_some() {}
+        }
+        self.sim.step();
+        while self.sim.check_next() {
+            observe(self.sim.checker());
+        }
+    }
+
+    fn run_until(&mut self, tick: Tick) {
+        while self.tick() < tick {
+            self.step();
+        }
+    }
+
+    /// Runs the world for so many seconds.
+    pub fn run_seconds(&mut self, seconds: f64) {
+        self.run_until(Tick(self.tick().0 + self.schema.rules.ticks_in(seconds)));
+    }
+
+    /// The last tick that every cell has run. The world is read as of its end.
+    pub fn tick(&self) -> Tick {
+        Tick(self.sim.checker().tick())
+    }
+
+    /// Every entity of a kind, with all its fields, in order of id.
+    pub fn entities<T: Entity>(&self) -> Vec<(EntityId, T)> {
+        self.sim
+            .checker()
+            .rows()
+            .into_iter()
+            .filter_map(|row| Some((EntityId(row.id), self.get(EntityId(row.id))?)))
+            .collect()
+    }
+
+    /// One entity, if it is alive and of that kind.
+    pub fn get<T: Entity>(&self, id: EntityId) -> Option<T> {
+        let row =
+            self.sim.checker().row(id.0).filter(|row| Some(row.kind) == self.schema.kind_index(T::TAG))?;
+        Some(from_record(row.at, &row.record))
+    }
+
+    /// The cell that owns an entity.
+    pub fn owner(&self, id: EntityId) -> Option<CellId> {
+        self.sim.checker().row(id.0).map(|row| CellId(row.cell))
+    }
+
+    /// A hash of every field of every entity in every tick so far. It is the same on any number of cells.
+    pub fn world_hash(&self) -> u64 {
+        self.sim.checker().world_hash()
+    }
+
+    /// The mesh's figures.
+    pub fn status(&mut self) -> Status {
+        let (mut status, checker) = (self.sim.status(), self.sim.checker());
+        (status.counters, status.entities) = (checker.counters(), checker.rows().len() as u64);
+        Status(status)
+    }
+
+    /// The most bytes that any one client has been sent in any one second, with an allowance for headers.
+    pub fn down_bytes_per_s_max(&self) -> u64 {
+        self.sim.down_bytes_per_s_max()
+    }
+
+    /// The first breaches of the contract, in words. A sound mesh has none, whatever the game does.
+    pub fn violations(&self) -> Vec<String> {
+        self.sim.checker().violations().iter().map(ToString::to_string).collect()
+    }
+
+    pub(crate) fn checker(&self) -> &Checker {
+        self.sim.checker()
+    }
+
+    fn visit(&mut self, visit: &Visit) -> Player {
+        Player(
+            self.sim
+                .add_client(Seat(Session::new(visit)))
+                .expect("a simulated world has a gateway and takes guests"),
+        )
+    }
+
+    /// Connects a player whom the test drives, through [`Self::session`].
+    pub fn join(&mut self, name: &str) -> Player {
+        self.visit(&Visit::Play(name.into()))
+    }
+
+    /// Connects a spectator.
+    pub fn watch(&mut self, at: impl Position) -> Player {
+        self.visit(&Visit::Watch(at.to_space()))
+    }
+
+    /// What a client sees, and its means to act. What it sends leaves at the next step.
+    pub fn session(&mut self, player: Player) -> &mut Session {
+        let now = self.sim.now();
+        let Seat(session) = self.sim.client(player.0).0;
+        session.now = now;
+        session
+    }
+
+    /// Why a client's connection has ended, if it has.
+    pub fn disconnection(&mut self, player: Player) -> Option<String> {
+        self.sim.client(player.0).1.map(str::to_owned)
+    }
+
+    /// Disconnects a client.
+    pub fn leave(&mut self, player: Player) {
+        self.sim.disconnect(player.0);
+    }
+
+    /// Starts one more cell, with this game or another build of it. Fails if the master refuses it.
+    pub fn add_cell(&mut self, game: &Game) -> Result<(), Error> {
+        let (schema, refused) = (game.schema()?, self.sim.refusals().len());
+        self.sim.add_cell(schema.clone(), Box::new(Runner::new(game, &schema, Timing::Virtual)));
+        self.step();
+        self.sim.refusals().get(refused).map_or(Ok(()), |reason| Err(Error::new(reason)))
+    }
+
+    /// Begins to empty a cell, which stops a second or two later.
+    pub fn drain(&mut self, cell: CellId) -> Result<(), Error> {
+        self.sim.drain(cell.0).map_err(Error::new)
+    }
+
+    /// Stalls a cell for a while, which makes ticks stale.
+    pub fn pause(&mut self, cell: CellId, span: Duration) {
+        self.sim.pause(Peer::Cell(cell.0), span);
+    }
+}

@@ -1,1 +1,0 @@
-//! The cellmesh command, with the sample games.

@@ -1,0 +1,105 @@
+//! Asking a master.
+
+use std::io::Read;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use ureq::Agent;
+use ureq::http::{Request, Uri};
+
+use super::Referral;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Longer than a master waits for a dump.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+/// The most that is read of a referral or a refusal.
+const MAX_SHORT_BODY_BYTES: u64 = 4096;
+
+/// Why a question got no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum HttpError {
+    /// The URL cannot be one of ours.
+    #[error("{0:?} is not a URL like http://127.0.0.1:4700")]
+    Url(String),
+    /// Nothing answered.
+    #[error("cannot reach {0}: {1}")]
+    Unreachable(String, String),
+    /// The server said no, and why.
+    #[error("{0} answered: {1}")]
+    Refused(String, String),
+    /// Something answered, but not as a master does.
+    #[error("{0} did not name a gateway that can be reached: {1}")]
+    BadReferral(String, String),
+}
+
+/// A server's HTTP address.
+#[derive(Clone, Debug)]
+pub struct Remote {
+    agent: Agent,
+    url: String,
+    host: String,
+}
+
+impl Remote {
+    /// Takes `http://host:port`, or just `host:port`.
+    pub fn new(url: &str) -> Result<Self, HttpError> {
+        let full =
+            if url.contains("://") { url.trim_end_matches('/').to_owned() } else { format!("http://{url}") };
+        let uri = full.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("http"));
+        let host = uri.as_ref().and_then(Uri::host).ok_or_else(|| HttpError::Url(url.into()))?.to_owned();
+        // Play goes directly to the gateway, so a proxy from the environment would be of no use.
+        let config = Agent::config_builder().proxy(None).http_status_as_error(false).max_redirects(0);
+        let config =
+            config.timeout_connect(Some(CONNECT_TIMEOUT)).timeout_recv_response(Some(ANSWER_TIMEOUT));
+        Ok(Self {
+            agent: config.timeout_recv_body(Some(10 * ANSWER_TIMEOUT)).build().into(),
+            url: full,
+            host,
+        })
+    }
+
+    /// Makes a request with no body, and gives the body of a successful answer.
+    pub fn ask(
+        &self,
+        method: &str,
+        path: &str,
+        secret: Option<&str>,
+    ) -> Result<impl Read + use<>, HttpError> {
+        let unreachable = |cause: String| HttpError::Unreachable(self.url.clone(), cause);
+        let mut request = Request::builder().method(method).uri(format!("{}{path}", self.url));
+        if let Some(secret) = secret {
+            request = request.header("authorization", format!("Bearer {secret}"));
+        }
+        let request = request.body(()).map_err(|error| unreachable(error.to_string()))?;
+        let response = self.agent.run(request).map_err(|error| unreachable(error.to_string()))?;
+        let (status, body) = (response.status(), response.into_body().into_reader());
+        if status.is_success() {
+            return Ok(body);
+        }
+        let mut reason = String::new();
+        let _ = body.take(MAX_SHORT_BODY_BYTES).read_to_string(&mut reason);
+        let reason =
+            reason.lines().next().map_or(status.to_string(), |line| line.replace(char::is_control, " "));
+        Err(HttpError::Refused(self.url.clone(), reason))
+    }
+
+    /// A gateway's address, and the hash of its certificate.
+    pub fn find_gateway(&self) -> Result<(SocketAddr, [u8; 32]), HttpError> {
+        let bad = |cause: String| HttpError::BadReferral(self.url.clone(), cause);
+        let body = self.ask("GET", "/join", None)?.take(MAX_SHORT_BODY_BYTES);
+        let referral: Referral = serde_json::from_reader(body).map_err(|error| bad(error.to_string()))?;
+        let gateway = match referral.gateway.parse::<SocketAddr>() {
+            Ok(address) if address.ip().is_unspecified() => format!("{}:{}", self.host, address.port()),
+            _ => referral.gateway,
+        };
+        let addresses = gateway.to_socket_addrs().map_err(|error| bad(format!("{gateway:?}: {error}")))?;
+        let address = addresses
+            .min_by_key(SocketAddr::is_ipv6)
+            .ok_or_else(|| bad(format!("{gateway:?} has no address")))?;
+        let byte = |index: usize| {
+            u8::from_str_radix(referral.certificate_hash.get(2 * index..2 * index + 2)?, 16).ok()
+        };
+        let hash = (0..32).map(byte).collect::<Option<Vec<u8>>>().and_then(|bytes| bytes.try_into().ok());
+        Ok((address, hash.ok_or_else(|| bad("its certificate hash is malformed".into()))?))
+    }
+}
