@@ -76,12 +76,13 @@ impl Zone {
         None
     }
 
-    /// The cell that will own a sensed entity in the next tick.
+    /// The cell that will own a sensed entity in the next tick. If that is this one, the message goes into the
+    /// cell's batch to itself, and so arrives together with its target.
     fn next_owner_of_ghost(&self, id: EntityId) -> Option<CellId> {
         let ghost = self.scene.find(id)?;
         let moved = ghost.data.moving.filter(|moving| moving.tick <= self.tick + 1);
-        Some(moved.map_or(ghost.owner, |moving| moving.to))
-            .filter(|&cell| cell != self.me && !self.has_gone(cell))
+        let stays = Some(ghost.owner).filter(|&owner| owner != self.me);
+        moved.map(|moving| moving.to).or(stays).filter(|&cell| !self.has_gone(cell))
     }
 
     pub(super) fn route_letters(&mut self) {
