@@ -4,6 +4,10 @@ use std::process::ExitCode;
 
 use cellmesh::Catalogue;
 
+/// A gateway's many connections keep it waiting for memory, and this allocator packs them into large pages.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     Catalogue::new("arena", cellmesh_arena::game)
         .game("market", cellmesh_market::game)

@@ -1,6 +1,7 @@
 //! Internal to cellmesh: the client's state machine. It knows nothing of QUIC.
 
 mod client;
+mod history;
 mod inputs;
 mod view;
 

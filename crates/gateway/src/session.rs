@@ -1,6 +1,6 @@
 //! One client's visit: what it may say, and what it is told. A function that fails gives the reason to disconnect.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -49,8 +49,8 @@ pub(crate) struct Session {
     pub eye: DVec3,
     pub deeds: Deeds,
     pub viewer: Viewer,
-    /// Reliable messages for its next turn.
-    pub outbox: Vec<Bytes>,
+    /// Reliable messages for its next turns.
+    pub outbox: VecDeque<Bytes>,
     /// Why the game has ended the visit.
     pub verdict: Option<String>,
     notices_taken: u64,
@@ -67,8 +67,8 @@ impl Session {
             since: now,
             eye: DVec3::ZERO,
             deeds: Deeds::default(),
-            viewer: Viewer::new(now),
-            outbox: Vec::new(),
+            viewer: Viewer::new(),
+            outbox: VecDeque::new(),
             verdict: None,
             notices_taken: 0,
             early_notices: BTreeMap::new(),
@@ -82,7 +82,7 @@ impl Session {
 
     fn enter(&mut self, stage: Stage) {
         self.stage = stage;
-        self.outbox.push(encode(&ToClient::Seated(if let Stage::Seated(id) = stage {
+        self.outbox.push_back(encode(&ToClient::Seated(if let Stage::Seated(id) = stage {
             Some(id)
         } else {
             None
@@ -98,7 +98,7 @@ impl Session {
     ) -> Result<Option<String>, String> {
         match (self.stage, decode(message, "message").map_err(|error| error.to_string())?) {
             (Stage::Silent, FromClient::Hello(PROTOCOL_VERSION, visit)) => {
-                self.outbox.push(encode(&ToClient::Schema(Box::new(schema.for_clients()))));
+                self.outbox.push_back(encode(&ToClient::Schema(Box::new(schema.for_clients()))));
                 self.handle_visit(decode(&visit, "hello").map_err(|error| error.to_string())?)
             }
             (Stage::Silent, FromClient::Hello(version, _)) => {
@@ -193,6 +193,7 @@ impl Session {
 
     pub fn handle_notice(&mut self, number: u64, notice: Notice) {
         if self.early_notices.len().max(self.outbox.len()) >= MAX_NOTICES {
+            self.outbox.clear();
             self.verdict
                 .get_or_insert_with(|| format!("more than {MAX_NOTICES} messages wait for the client"));
         } else if number >= self.notices_taken {
@@ -202,7 +203,7 @@ impl Session {
             self.notices_taken += 1;
             match notice {
                 Notice::Message(message) if self.link.is_some() => {
-                    self.outbox.push(encode(&ToClient::Message(message)))
+                    self.outbox.push_back(encode(&ToClient::Message(message)))
                 }
                 Notice::Message(_) => {}
                 Notice::Spectate(at) => {
@@ -219,7 +220,7 @@ impl Session {
 
     /// The client has gone. The session stays until its entity, which may be yet to be born, has been told.
     pub fn part(&mut self, now: Time) {
-        (self.link, self.since, self.viewer) = (None, now, Viewer::new(now));
+        (self.link, self.since, self.viewer) = (None, now, Viewer::new());
         self.deeds.push(Deed::Leave);
     }
 

@@ -222,11 +222,9 @@ impl Zone {
                 self.close_session(now, link);
                 continue;
             }
-            let budget = &mut session.viewer.budget;
-            budget.refill(now, &self.schema.rules);
-            let mut allowance = budget.allowance();
+            let mut allowance = session.viewer.budget.allowance(now, &self.schema.rules);
             // Reliable messages go first, and the transport frames them with the update.
-            for message in session.outbox.drain(..) {
+            while let Some(message) = session.outbox.pop_front_if(|_| allowance > 0) {
                 clients.send_message(link, &message);
                 allowance = allowance.saturating_sub(message.len());
             }
@@ -237,7 +235,7 @@ impl Zone {
                 self.streamer.stream(&mut session.viewer, session.eye, avatar, room, send);
             }
             let sent = clients.flush(link);
-            session.viewer.budget.charge(sent);
+            session.viewer.budget.charge(now, sent);
             self.sent_bytes += sent as u64;
         }
         !self.unserved.is_empty()

@@ -1,29 +1,20 @@
 //! Choosing which entities go into one client's update.
 //!
-//! Entities are sorted into rings by distance, and each ring gets a period, a power of two, so that the update
-//! about fills its room. An entity's turn comes when the frame plus its slot is a multiple of the period: every
-//! client then gets it in the same frames, and most share one baseline.
+//! An entity's turn comes when the frame plus its slot is a multiple of its period: every client then gets it in
+//! the same frames, and most share one baseline.
 
 use cellmesh_wire::schema::Rules;
 use cellmesh_wire::stream::code_bits;
 use glam::DVec3;
 
 use super::encode::Span;
+use super::plan::{LEVELS, Planner};
 use super::table::{Slot, Table};
-use super::viewer::{LEAVING, Viewer};
+use super::viewer::{Known, LEAVING, Viewer};
 
-/// So many of the nearest changing entities go in every frame, if half the room allows.
-const NEAREST: f32 = 64.0;
 /// The share of the room that is planned for. The rest takes up the spread, and entities that enter.
 const PLANNED_SHARE: f32 = 0.92;
-/// Nothing is given a longer period than this for the sake of what is nearer, only for lack of room.
-const FAR_PERIOD_S: f64 = 0.55;
-const LONGEST_PERIOD: u32 = 1 << 12;
-/// A ring is the exponent and the top bits of the squared distance: each is about 4% wider than the last.
-const RING_SHIFT: u32 = 20;
-const RINGS: usize = 1 << (31 - RING_SHIFT);
-/// The ring of an entity that the client has as it stands.
-const SETTLED: u16 = RINGS as u16;
+const LONGEST_PERIOD: u32 = 1 << (LEVELS - 1);
 
 /// An entity chosen for an update.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,163 +23,121 @@ pub(super) struct Pick {
     pub index: u32,
     pub slot: Slot,
     pub bits: Span,
-    /// What is dropped first for lack of room is what has least of this.
-    urgency: u32,
+    is_dropped: bool,
 }
 
 #[derive(Debug)]
 pub(super) struct Chooser {
-    far_period: u32,
-    frame: u32,
-    /// The ring of each known entity.
-    rings: Vec<u16>,
-    counts: Vec<u32>,
-    /// Each ring's period, less one.
-    masks: Vec<u32>,
+    planner: Planner,
     by_urgency: Vec<u64>,
+}
+
+/// An entity's squared distance, which is 0 for what must always be told at once, and whether there is news of it.
+#[inline]
+fn appraise(table: &Table, eye: DVec3, known: &Known) -> (f32, bool) {
+    let brief = &table.briefs[known.slot as usize];
+    // The position of a world-wide entity is not a number, and `max` passes over that.
+    let squared = (brief.at.distance_squared(eye) as f32).max(0.0);
+    if known.acknowledged == LEAVING { (0.0, true) } else { (squared, known.acknowledged < brief.changed) }
 }
 
 impl Chooser {
     pub fn new(rules: &Rules) -> Self {
-        Self {
-            far_period: 1 << ((FAR_PERIOD_S * rules.update_rate()) as u32).max(1).ilog2(),
-            frame: 0,
-            rings: Vec::new(),
-            counts: vec![0; RINGS + 1],
-            masks: vec![0; RINGS + 1],
-            by_urgency: Vec::new(),
-        }
+        Self { planner: Planner::new(rules), by_urgency: Vec::new() }
     }
 
-    /// Fills `picks` with the entities whose turn it is, in order of slot.
+    /// Fills `picks` with the entities whose turn it is or has been, in order of slot. `room_bits` is what an
+    /// update usually holds.
     pub fn choose(
         &mut self,
-        viewer: &Viewer,
+        viewer: &mut Viewer,
         table: &Table,
         eye: DVec3,
         room_bits: usize,
         picks: &mut Vec<Pick>,
     ) {
-        self.frame = table.frame;
-        self.rings.clear();
-        self.rings.extend(viewer.known.iter().map(|known| {
-            let brief = &table.briefs[known.slot as usize];
-            let ring =
-                ((brief.at.distance_squared(eye) as f32).to_bits() >> RING_SHIFT) as u16 & (SETTLED - 1);
-            match known.acknowledged {
-                LEAVING => 0,
-                acknowledged if acknowledged >= brief.changed => SETTLED,
-                _ if brief.is_worldwide => 0,
-                _ => ring,
-            }
-        }));
-        self.rings.iter().for_each(|&ring| self.counts[usize::from(ring)] += 1);
-        let settled = std::mem::take(&mut self.counts[usize::from(SETTLED)]) as usize;
-        self.plan(self.rings.len() - settled, room_bits as f32 * PLANNED_SHARE / viewer.mean_bits);
-
-        // Written without a branch, which would be mispredicted about every fourth time.
-        picks.resize(viewer.known.len() + 1, Pick::default());
-        let mut count = 0;
-        for (index, (known, &ring)) in viewer.known.iter().zip(&self.rings).enumerate() {
-            let mask = self.masks[usize::from(ring)];
-            let is_turn = self.frame.wrapping_add(known.slot) & mask == 0;
-            let is_overdue = (self.frame - known.sent > mask + 1) | (known.sent == 0);
-            (picks[count].index, picks[count].slot) = (index as u32, known.slot);
-            count += usize::from((is_turn | is_overdue) & (ring != SETTLED));
+        let frame = table.frame;
+        if !viewer.plan.holds(frame, eye, viewer.known.len()) {
+            let entities = viewer.known.iter().map(|known| appraise(table, eye, known));
+            viewer.plan =
+                self.planner.plan(frame, eye, entities, room_bits as f32 * PLANNED_SHARE / viewer.mean_bits);
         }
-        picks.truncate(count);
-    }
-
-    /// Gives each ring its period. Counted outward, the first `near` entities have 1, and it doubles each time that
-    /// the count does, up to the longest.
-    fn plan(&mut self, changing: usize, capacity: f32) {
-        let changing = changing as f32;
-        let demand = |near: f32, longest: u32| {
-            let (mut demand, mut covered, mut period) = (0.0, 0.0, 1);
-            while period < longest && near * (period as f32) < changing {
-                demand += (near * period as f32 - covered) / period as f32;
-                (covered, period) = (near * period as f32, period * 2);
+        let mut reach = [f32::INFINITY; 32];
+        reach[..LEVELS].copy_from_slice(&viewer.plan.reach);
+        picks.clear();
+        // Whether an entity is due cannot be predicted, so the answers are gathered as bits, without a branch.
+        for (first, block) in (0..).step_by(64).zip(viewer.known.chunks(64)) {
+            let mut due = block.iter().rev().fold(0u64, |due, known| {
+                // The highest bit that has changed since it was last sent: the longest period that has come round.
+                let turned = frame.wrapping_add(known.slot) ^ known.sent.wrapping_add(known.slot);
+                let level = (turned | 1 | (u32::from(known.sent == 0) * LONGEST_PERIOD)).ilog2();
+                let (squared, changes) = appraise(table, eye, known);
+                due << 1 | u64::from(changes & (squared <= reach[level as usize]))
+            });
+            while due != 0 {
+                let place = due.trailing_zeros();
+                picks.push(Pick {
+                    index: first + place,
+                    slot: block[place as usize].slot,
+                    ..Pick::default()
+                });
+                due &= due - 1;
             }
-            demand + (changing - covered) / period as f32
-        };
-        let nearest = NEAREST.min(capacity / 2.0).max(1.0);
-        // With little room the nearest come first, the far next, and those between last.
-        let mut longest = self.far_period;
-        while longest < LONGEST_PERIOD && nearest + (changing - nearest) / longest as f32 > capacity {
-            longest *= 2;
-        }
-        let (mut low, mut high) = (0.0, changing.max(1.0));
-        for _ in 0..12 {
-            let near = (low + high) / 2.0;
-            let fits = demand(near, longest) + (nearest - near).max(0.0) * 0.75 <= capacity;
-            *(if fits { &mut low } else { &mut high }) = near;
-        }
-
-        let (mut nearer, mut period) = (0.0, 1);
-        let first = self.counts.iter().skip(1).position(|&count| count > 0).map_or(RINGS, |ring| ring + 1);
-        for ring in [0].into_iter().chain(first..RINGS) {
-            if nearer >= changing {
-                break;
-            }
-            while period < longest && nearer >= nearest && nearer >= low * period as f32 {
-                period *= 2;
-            }
-            self.masks[ring] = period - 1;
-            nearer += std::mem::take(&mut self.counts[ring]) as f32;
         }
     }
 
-    /// Drops the least urgent of the encoded picks until the rest fit. They are then overdue, and more urgent.
-    pub fn fit(&mut self, viewer: &mut Viewer, room_bits: usize, picks: &mut Vec<Pick>) {
-        let (mut needed, mut delta_bits, mut deltas, mut next_slot) = (0, 0, 0, 0);
-        for pick in picks.iter() {
-            let bits = (code_bits(pick.slot - next_slot) + pick.bits.count) as usize;
-            let is_delta = usize::from(viewer.known[pick.index as usize].acknowledged.wrapping_add(1) > 1);
-            (needed, delta_bits, deltas) = (needed + bits, delta_bits + bits * is_delta, deltas + is_delta);
-            next_slot = pick.slot + 1;
-        }
-        if deltas > 0 {
-            viewer.mean_bits += (delta_bits as f32 / deltas as f32 - viewer.mean_bits) / 8.0;
-        }
-        if needed <= room_bits {
-            return;
-        }
-
+    /// Drops the least urgent of the encoded picks, which take `needed` bits, until the rest fit in `room_bits`.
+    /// They are then overdue, and more urgent.
+    pub fn fit(
+        &mut self,
+        viewer: &Viewer,
+        table: &Table,
+        eye: DVec3,
+        (mut needed, room_bits): (usize, usize),
+        picks: &mut Vec<Pick>,
+    ) {
         self.by_urgency.clear();
-        for (place, pick) in picks.iter_mut().enumerate() {
-            let (known, ring) = (viewer.known[pick.index as usize], self.rings[pick.index as usize]);
-            let period = self.masks[usize::from(ring)] + 1;
+        for (place, pick) in picks.iter().enumerate() {
+            let known = &viewer.known[pick.index as usize];
+            let squared = appraise(table, eye, known).0;
+            let level = viewer.plan.level_at(squared);
             // In sixteenths of a period. One that enters counts as a little late, and the nearest as very.
             let lateness = match known.sent {
-                0 => 20 + (self.frame - known.since).min(64) / 16,
-                sent => (self.frame - sent).min(1 << 16) * 16 / period,
+                0 => 17 + (table.frame - known.since).min(64) / 16,
+                sent => ((table.frame - sent).min(1 << 16) * 16) >> level,
             };
-            pick.urgency = (lateness + if period == 1 { 48 } else { 0 }).min(1 << 20) << 11
-                | (RINGS as u32 - 1 - u32::from(ring));
-            self.by_urgency.push(u64::from(!pick.urgency) << 32 | place as u64);
+            let urgency = (lateness + if level == 0 { 48 } else { 0 }).min(1 << 20) << 11
+                | (!squared.to_bits() >> 20 & 0x7ff);
+            self.by_urgency.push(u64::from(urgency) << 32 | place as u64);
         }
-        self.by_urgency.sort_unstable();
-        // The gaps between slots are not known until the choice is made, so their cost is estimated, then checked.
-        let gap_bits = |count: usize| code_bits((next_slot as usize / count.max(1)) as u32) as usize;
-        let bits_of = |key: &u64| picks[*key as u32 as usize].bits.count as usize;
-        let (mut kept, mut bits) = (0, 0);
-        for each in self.by_urgency.iter().map(bits_of) {
-            if bits + each + (kept + 1) * gap_bits(kept + 1) > room_bits {
-                break;
+        // Mostly there is little too much, and only the few least urgent need sorting.
+        let (mut dropped, mut sorted) = (0, 0);
+        while needed > room_bits {
+            if dropped == sorted {
+                let rest = &mut self.by_urgency[sorted..];
+                let batch = (16 + 3 * sorted).min(rest.len());
+                rest.select_nth_unstable(batch - 1).0.sort_unstable();
+                sorted += batch;
             }
-            (kept, bits) = (kept + 1, bits + each);
+            let pick = &mut picks[self.by_urgency[dropped] as u32 as usize];
+            (pick.is_dropped, dropped) = (true, dropped + 1);
+            // What its gap saves depends on its neighbours, so it is estimated, then checked.
+            needed = needed.saturating_sub((pick.bits.count + code_bits(0)) as usize);
+            if needed <= room_bits || dropped == picks.len() {
+                needed = bits_of(picks.iter().filter(|pick| !pick.is_dropped));
+            }
         }
-        loop {
-            self.by_urgency.drain(kept..).for_each(|key| picks[key as u32 as usize].urgency = 0);
-            let (mut needed, mut next_slot) = (0, 0);
-            for pick in picks.iter().filter(|pick| pick.urgency > 0) {
-                needed += (code_bits(pick.slot - next_slot) + pick.bits.count) as usize;
-                next_slot = pick.slot + 1;
-            }
-            if needed <= room_bits {
-                return picks.retain(|pick| pick.urgency > 0);
-            }
-            kept = kept.saturating_sub(1 + (needed - room_bits) / viewer.mean_bits.max(8.0) as usize);
-        }
+        picks.retain(|pick| !pick.is_dropped);
     }
+}
+
+/// The length of some entries, with the gaps between their slots.
+fn bits_of<'a>(picks: impl Iterator<Item = &'a Pick>) -> usize {
+    let mut next_slot = 0;
+    picks
+        .map(|pick| {
+            (code_bits(pick.slot - std::mem::replace(&mut next_slot, pick.slot + 1)) + pick.bits.count)
+                as usize
+        })
+        .sum()
 }

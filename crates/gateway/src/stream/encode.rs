@@ -47,16 +47,22 @@ impl Encoder {
             return self.leave;
         }
         let age = if baseline == 0 { 0 } else { table.frame - baseline };
-        let cached = &mut self.cache[age as usize % AGES][slot];
-        if (cached.frame, cached.baseline) != (table.frame, baseline) {
-            let Some(entry) = &table.entries[slot] else { return self.leave };
-            let (start, from) = (self.bits.bits(), entry.lanes_in(baseline));
-            from.map_or(Head::Enter(entry.id, entry.kind), |_| Head::Delta(age)).write(&mut self.bits);
-            table.layouts[usize::from(entry.kind)].write(from, entry.lanes(), &entry.blobs, &mut self.bits);
-            let span = Span { start: start as u32, count: (self.bits.bits() - start) as u32 };
-            *cached = Cached { frame: table.frame, baseline, span };
+        let cached = self.cache[age as usize % AGES][slot];
+        if (cached.frame, cached.baseline) == (table.frame, baseline) {
+            return cached.span;
         }
-        cached.span
+        self.encode_afresh(table, slot, baseline, age)
+    }
+
+    #[inline(never)]
+    fn encode_afresh(&mut self, table: &Table, slot: usize, baseline: Frame, age: u32) -> Span {
+        let Some(entry) = &table.entries[slot] else { return self.leave };
+        let (start, from) = (self.bits.bits(), entry.lanes_in(baseline));
+        from.map_or(Head::Enter(entry.id, entry.kind), |_| Head::Delta(age)).write(&mut self.bits);
+        table.layouts[usize::from(entry.kind)].write(from, entry.lanes(), &entry.blobs, &mut self.bits);
+        let span = Span { start: start as u32, count: (self.bits.bits() - start) as u32 };
+        self.cache[age as usize % AGES][slot] = Cached { frame: table.frame, baseline, span };
+        span
     }
 
     #[inline]

@@ -5,6 +5,7 @@
 mod budget;
 mod choose;
 mod encode;
+mod plan;
 mod table;
 mod viewer;
 
@@ -69,16 +70,20 @@ impl Streamer {
         if frame == 0 || sizes.clone().next().is_none() {
             return;
         }
+        viewer.settle();
         viewer.refresh(&self.table, eye, avatar);
         self.out.clear();
         viewer.header(frame).write(&mut self.out);
-        let room_bits = sizes.clone().map(|size| (size * 8).saturating_sub(self.out.bits())).sum();
+        let room_in = |bytes| {
+            datagram_sizes(bytes, max_datagram).map(|size| (size * 8).saturating_sub(self.out.bits())).sum()
+        };
+        let (room_bits, usual_bits) = (room_in(allowance), room_in(viewer.budget.share()));
 
-        self.chooser.choose(viewer, &self.table, eye, room_bits, &mut self.picks);
-        for pick in &mut self.picks {
-            pick.bits = self.encoder.encode(&self.table, &viewer.known[pick.index as usize]);
+        self.chooser.choose(viewer, &self.table, eye, usual_bits, &mut self.picks);
+        let needed = self.encode_picks(viewer);
+        if needed > room_bits {
+            self.chooser.fit(viewer, &self.table, eye, (needed, room_bits), &mut self.picks);
         }
-        self.chooser.fit(viewer, room_bits, &mut self.picks);
 
         let mut rest = &self.picks[..];
         for (index, size) in sizes.enumerate() {
@@ -90,7 +95,10 @@ impl Streamer {
             self.out.clear();
             header.write(&mut self.out);
             let Some(room) = (size * 8).checked_sub(self.out.bits()) else { break };
-            let (entries, after) = rest.split_at(count_fitting(rest, room));
+            let (entries, after) = match index == 0 && needed <= room && rest.len() <= MAX_ENTRIES {
+                true => (rest, &[][..]),
+                false => rest.split_at(count_fitting(rest, room)),
+            };
             header.entries = entries.len() as u32;
             self.out.clear();
             header.write(&mut self.out);
@@ -105,6 +113,24 @@ impl Streamer {
             self.sent_updates += entries.len() as u64;
             rest = after;
         }
+    }
+
+    /// Returns the bits that the picks take, and notes what one takes on average once it has entered.
+    fn encode_picks(&mut self, viewer: &mut Viewer) -> usize {
+        let (mut needed, mut next_slot, mut entering) = (0, 0, (0, 0));
+        for pick in &mut self.picks {
+            let known = &viewer.known[pick.index as usize];
+            pick.bits = self.encoder.encode(&self.table, known);
+            let bits = (code_bits(pick.slot - next_slot) + pick.bits.count) as usize;
+            (needed, next_slot) = (needed + bits, pick.slot + 1);
+            if known.acknowledged == 0 {
+                entering = (entering.0 + 1, entering.1 + bits);
+            }
+        }
+        if let deltas @ 1.. = self.picks.len() - entering.0 {
+            viewer.mean_bits += ((needed - entering.1) as f32 / deltas as f32 - viewer.mean_bits) / 8.0;
+        }
+        needed
     }
 }
 

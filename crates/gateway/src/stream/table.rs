@@ -17,10 +17,10 @@ pub(super) type Slot = u32;
 /// What is read of every entity for every client.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Brief {
+    /// Not a number if it is world-wide.
     pub at: DVec3,
     /// When its lanes last changed.
     pub changed: Frame,
-    pub is_worldwide: bool,
 }
 
 #[derive(Debug)]
@@ -104,7 +104,7 @@ impl Table {
             let (layout, brief) = (&self.layouts[usize::from(entry.kind)], &mut self.briefs[slot as usize]);
             entry.lanes().clone_into(&mut lanes);
             layout.quantize(image.at, &image.data, &mut lanes, &mut entry.blobs);
-            (brief.at, brief.is_worldwide) = (image.at, layout.position(&lanes).is_none());
+            brief.at = layout.position(&lanes).map_or(DVec3::NAN, |_| image.at);
             if brief.changed == 0 || lanes != entry.lanes() {
                 entry.newest = (entry.newest + 1) % HISTORY;
                 entry.states[entry.newest * lanes.len()..][..lanes.len()].copy_from_slice(&lanes);
@@ -115,7 +115,7 @@ impl Table {
             self.by_chunk.clear();
             for &slot in self.slots.values() {
                 let brief = self.briefs[slot as usize];
-                let chunk = if brief.is_worldwide { Chunk::WORLDWIDE } else { self.grid.chunk_of(brief.at) };
+                let chunk = if brief.at.is_nan() { Chunk::WORLDWIDE } else { self.grid.chunk_of(brief.at) };
                 self.by_chunk.entry(chunk).or_default().push(slot);
             }
         }

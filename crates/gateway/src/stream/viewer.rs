@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
+use cellmesh_wire::EntityId;
 use cellmesh_wire::stream::{Frame, Header};
-use cellmesh_wire::{EntityId, Time};
 use glam::DVec3;
 
 use super::budget::Budget;
 use super::choose::Pick;
+use super::plan::Plan;
 use super::table::{Slot, Table};
 
 /// The most updates that wait for their acknowledgement. An older one is taken for lost.
@@ -34,7 +35,10 @@ struct Sent {
     frame: Frame,
     /// The version of the owner fields that it carried, if any.
     own_version: Option<u32>,
-    slots: Vec<Slot>,
+    /// Each entity's slot, and its place among the known at the time.
+    entries: Vec<(Slot, u32)>,
+    /// None until the client has said.
+    arrived: Option<bool>,
 }
 
 /// How far the client's inputs have come.
@@ -53,6 +57,7 @@ pub(crate) struct Viewer {
     pub(super) known: Vec<Known>,
     /// A running mean of the bits that one of its updates takes.
     pub(super) mean_bits: f32,
+    pub(super) plan: Plan,
     refreshed: Frame,
     updates_sent: u32,
     in_flight: VecDeque<Sent>,
@@ -62,12 +67,13 @@ pub(crate) struct Viewer {
 }
 
 impl Viewer {
-    pub fn new(now: Time) -> Self {
+    pub fn new() -> Self {
         Self {
-            budget: Budget::new(now),
+            budget: Budget::default(),
             progress: Progress::default(),
             known: Vec::new(),
             mean_bits: 48.0,
+            plan: Plan::default(),
             refreshed: 0,
             updates_sent: 0,
             in_flight: VecDeque::new(),
@@ -141,15 +147,25 @@ impl Viewer {
             number: header.number,
             frame: header.frame,
             own_version: header.own_record.as_ref().map(|_| self.own_version),
-            slots: picks.iter().map(|pick| pick.slot).collect(),
+            entries: picks.iter().map(|pick| (pick.slot, pick.index)).collect(),
+            arrived: None,
         });
     }
 
     /// The client has update `newest`, and those of the 32 before it whose bits are set.
     pub fn acknowledge(&mut self, newest: u32, earlier: u32) {
-        while let Some(sent) = self.in_flight.pop_front_if(|sent| sent.number <= newest) {
+        for sent in self.in_flight.iter_mut().take_while(|sent| sent.number <= newest) {
             let behind = newest - sent.number;
-            if behind == 0 || earlier.checked_shr(behind - 1).is_some_and(|bits| bits & 1 == 1) {
+            let has_bit = || earlier.checked_shr(behind - 1).is_some_and(|bits| bits & 1 == 1);
+            sent.arrived.get_or_insert_with(|| behind == 0 || has_bit());
+        }
+    }
+
+    /// Applies the acknowledgements. That waits for the client's turn, so that what it knows is fetched from
+    /// memory once a frame.
+    pub(super) fn settle(&mut self) {
+        while let Some(sent) = self.in_flight.pop_front_if(|sent| sent.arrived.is_some()) {
+            if sent.arrived == Some(true) {
                 self.confirm(&sent);
             }
         }
@@ -157,14 +173,11 @@ impl Viewer {
 
     fn confirm(&mut self, sent: &Sent) {
         self.own_acknowledged = sent.own_version.unwrap_or(self.own_acknowledged);
-        let (mut index, mut gone) = (0, Vec::new());
-        for &slot in &sent.slots {
-            // Slots rise by at least one a place, so this is as far on as it can be: exactly there, if none is free.
-            let Some(first) = self.known.get(index).map(|known| known.slot) else { break };
-            let furthest = (index + slot.saturating_sub(first) as usize).min(self.known.len() - 1);
-            index = match self.known[furthest].slot == slot {
-                true => furthest,
-                false => index + self.known[index..=furthest].partition_point(|known| known.slot < slot),
+        let mut gone = Vec::new();
+        for &(slot, index) in &sent.entries {
+            let index = match self.known.get(index as usize) {
+                Some(known) if known.slot == slot => index as usize,
+                _ => self.known.partition_point(|known| known.slot < slot),
             };
             match self.known.get_mut(index).filter(|known| known.slot == slot && known.since <= sent.frame) {
                 Some(Known { acknowledged: LEAVING, .. }) => gone.push(slot),

@@ -4,8 +4,12 @@ use crate::DecodeError;
 
 /// The most bits in one plain read or write.
 const WORD: u32 = 56;
-/// The widths of a lane's change, by its two-bit class. The fourth class spells its width out.
-const CHANGE_BITS: [u32; 3] = [4, 7, 10];
+
+/// The width of a lane's change, by its two-bit class: 4, 7 or 10. The fourth class spells its width out.
+#[inline]
+fn change_bits(class: u32) -> u32 {
+    4 + 3 * class
+}
 
 /// The length of [`BitWriter::put_code`].
 #[inline]
@@ -19,12 +23,14 @@ pub struct BitWriter {
     /// Kept at least 8 bytes longer than what is written, so that each write is one store.
     bytes: Vec<u8>,
     bits: usize,
+    /// The bits of the last byte, if it is not full.
+    tail: u64,
 }
 
 impl BitWriter {
     /// Starts again, keeping the memory.
     pub fn clear(&mut self) {
-        self.bits = 0;
+        (self.bits, self.tail) = (0, 0);
     }
 
     /// The number of bits written.
@@ -44,27 +50,34 @@ impl BitWriter {
         debug_assert!(count <= WORD && value >> count == 0);
         let (at, used) = (self.bits / 8, self.bits % 8);
         if self.bytes.len() < at + 8 {
-            self.bytes.resize(2 * at + 64, 0);
+            self.grow();
         }
-        let word = &mut self.bytes[at..at + 8];
-        let kept = u64::from(word[0]) & ((1 << used) - 1);
-        word.copy_from_slice(&(kept | value << used).to_le_bytes());
-        self.bits += count as usize;
+        let word = self.tail | value << used;
+        self.bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
+        (self.bits, self.tail) = (self.bits + count as usize, word >> ((used + count as usize) & !7));
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.bytes.resize(self.bits / 4 + 64, 0);
     }
 
     /// Writes a value that fits in `count` bits, at most 64.
+    #[inline]
     pub fn put_long(&mut self, value: u64, count: u32) {
-        self.put(value & 0xffff_ffff, count.min(32));
-        self.put(value >> 32, count.saturating_sub(32));
+        if count <= WORD {
+            return self.put(value, count);
+        }
+        self.put(value & 0xffff_ffff, 32);
+        self.put(value >> 32, count - 32);
     }
 
     /// Writes a number that is usually small, as an exponential Golomb code of order 2.
-    #[inline]
+    #[inline(always)]
     pub fn put_code(&mut self, number: u32) {
         let shifted = u64::from(number) + 4;
         let width = shifted.ilog2();
-        self.put(1 << (width - 2), width - 1);
-        self.put(shifted ^ 1 << width, width);
+        self.put_long((shifted ^ 1 << width) << (width - 1) | 1 << (width - 2), 2 * width - 1);
     }
 
     /// Writes a lane's change: a bit for whether there is one, then its class and its zigzag value less one.
@@ -74,8 +87,8 @@ impl BitWriter {
             return self.put(0, 1);
         }
         let value = ((change << 1) ^ (change >> 63)) as u64 - 1;
-        match CHANGE_BITS.iter().position(|&width| value >> width == 0) {
-            Some(class) => self.put(1 | (class as u64) << 1 | value << 3, 3 + CHANGE_BITS[class]),
+        match (0..3).find(|&class| value >> change_bits(class) == 0) {
+            Some(class) => self.put(1 | u64::from(class) << 1 | value << 3, 3 + change_bits(class)),
             None => {
                 let width = value.ilog2();
                 self.put(0b111 | u64::from(width) << 3, 9);
@@ -165,22 +178,16 @@ impl<'a> BitReader<'a> {
     #[inline]
     pub fn get_change(&mut self) -> i64 {
         let word = self.peek();
-        if word & 1 == 0 {
-            self.at += 1;
-            return 0;
-        }
-        let value = match CHANGE_BITS.get(word as usize >> 1 & 3) {
-            Some(&width) => {
-                self.at += 3 + width as usize;
-                word >> 3 & ((1 << width) - 1)
-            }
-            None => {
-                let width = (word >> 3 & 63) as u32;
-                self.at += 9;
-                self.get_long(width) | 1 << width
-            }
+        // The short classes are read without a branch: which comes next cannot be predicted.
+        let zigzag = if word & 0b111 == 0b111 {
+            let width = (word >> 3 & 63) as u32;
+            self.at += 9;
+            (self.get_long(width) | 1 << width).wrapping_add(1)
+        } else {
+            let (changes, width) = (word & 1, change_bits(word as u32 >> 1 & 3));
+            self.at += 1 + changes as usize * (2 + width as usize);
+            changes * ((word >> 3 & ((1 << width) - 1)) + 1)
         };
-        let zigzag = value.wrapping_add(1);
         (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64)
     }
 

@@ -104,22 +104,18 @@ impl Layout {
         }
     }
 
-    /// Applies what [`Self::write`] wrote to `lanes`, which hold the baseline.
+    /// Reads what [`Self::write`] wrote: appends each lane's change, and gives each blob that has changed.
     #[inline]
-    pub fn read(&self, bits: &mut BitReader<'_>, lanes: &mut [i64], blobs: &mut [Vec<u8>]) {
-        // A kind's size limit leaves room for fewer blobs than this has bits.
-        let (mut changed, mut next_blob) = (0u64, 0);
-        for (index, lane) in lanes.iter_mut().enumerate() {
-            let change = bits.get_change();
-            *lane = lane.wrapping_add(change);
-            if self.blob_lanes.get(next_blob) == Some(&index) {
-                changed |= u64::from(change != 0) << next_blob;
-                next_blob += 1;
-            }
-        }
-        while changed != 0 {
-            blobs[changed.trailing_zeros() as usize] = bits.get_blob();
-            changed &= changed - 1;
+    pub fn read(
+        &self,
+        bits: &mut BitReader<'_>,
+        changes: &mut Vec<i64>,
+        mut set_blob: impl FnMut(usize, Vec<u8>),
+    ) {
+        let start = changes.len();
+        changes.extend((0..self.lanes).map(|_| bits.get_change()));
+        for (blob, _) in self.blob_lanes.iter().enumerate().filter(|(_, lane)| changes[start + **lane] != 0) {
+            set_blob(blob, bits.get_blob());
         }
     }
 
