@@ -22,6 +22,8 @@ pub(crate) struct Resident {
     pub awaits_showing: bool,
     /// Its turns since the last report to the master.
     pub turns: u32,
+    /// Whether it has yet to have a turn since another cell, perhaps of an older build, wrote it.
+    pub may_lack_fields: bool,
     next_turn: Tick,
 }
 
@@ -35,6 +37,7 @@ impl Resident {
             shown_in: None,
             awaits_showing: false,
             turns: 0,
+            may_lack_fields: false,
             next_turn: Tick::NEVER,
         })
     }

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use cellmesh_wire::entity::{Letter, PlayerMessage, Stamp};
 use cellmesh_wire::feed::Notice;
 use cellmesh_wire::schema::{Body, KindIndex};
-use cellmesh_wire::{EntityId, SessionId, Tag, Tick, hash, news};
+use cellmesh_wire::{EntityId, SessionId, Tag, Tick, hash, news, record};
 use glam::DVec3;
 
 use crate::journal::{Event, LetterName, TurnRecord};
@@ -43,6 +43,11 @@ impl TurnState {
         let (entity, now) = (&mut resident.entity, zone.tick);
         let own =
             zone.journal.is_kept().then(|| news::digest(entity.id, entity.kind, entity.at, &entity.record));
+        if let Some(kind) =
+            zone.schema.kind(entity.kind).filter(|_| std::mem::take(&mut resident.may_lack_fields))
+        {
+            record::complete(&mut entity.record, &kind.fields);
+        }
         while let Some((_, to)) = entity.teleports.pop_front_if(|landing| landing.0 <= now) {
             entity.at = to;
         }

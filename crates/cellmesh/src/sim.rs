@@ -200,6 +200,11 @@ impl Simulation {
         self.sim.down_bytes_per_s_max()
     }
 
+    /// Why ticks have been stale, in words.
+    pub fn stale_causes(&self) -> Vec<&'static str> {
+        self.sim.checker().stale_causes().into_iter().collect()
+    }
+
     /// The first breaches of the contract, in words. A sound mesh has none, whatever the game does.
     pub fn violations(&self) -> Vec<String> {
         self.sim.checker().violations().iter().map(ToString::to_string).collect()

@@ -6,5 +6,5 @@ mod network;
 mod sim;
 
 pub use check::{Checker, Violation};
-pub use network::{Conditions, Link};
+pub use network::{Conditions, Garble, Link};
 pub use sim::{Sim, Tamper};

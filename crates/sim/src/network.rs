@@ -66,9 +66,12 @@ pub(crate) struct Delivery {
     pub payload: Payload,
 }
 
-#[derive(Debug)]
+/// Sees what a client sends or is sent and gives what arrives in its place, for planting faults.
+pub type Garble = Box<dyn FnMut(Bytes) -> Bytes>;
+
 pub(crate) struct Network {
     pub now: Time,
+    pub garble: Option<Garble>,
     seed: u64,
     queue: BinaryHeap<Reverse<Delivery>>,
     queued: u64,
@@ -78,11 +81,24 @@ pub(crate) struct Network {
 
 impl Network {
     pub fn new(seed: u64) -> Self {
-        Self { now: Time(0), seed, queue: BinaryHeap::new(), queued: 0, links: FxHashMap::default() }
+        Self {
+            now: Time(0),
+            garble: None,
+            seed,
+            queue: BinaryHeap::new(),
+            queued: 0,
+            links: FxHashMap::default(),
+        }
     }
 
     /// Each direction draws its own random numbers, so a client's luck does not depend on how many cells there are.
-    pub fn send(&mut self, from: Host, to: Host, link: Link, payload: Payload) {
+    pub fn send(&mut self, from: Host, to: Host, link: Link, mut payload: Payload) {
+        if let (Some(garble), Payload::Reliable(bytes) | Payload::Datagram(bytes)) =
+            (&mut self.garble, &mut payload)
+            && (matches!(from, Host::Client(_)) || matches!(to, Host::Client(_)))
+        {
+            *bytes = garble(bytes.clone());
+        }
         let (carried, last_arrival) = self.links.entry((from, to)).or_default();
         *carried += 1;
         let name = match (from, to) {

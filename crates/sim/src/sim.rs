@@ -16,7 +16,7 @@ use cellmesh_wire::{CellId, Tick, Time, Timetable, hash};
 
 use crate::check::Checker;
 use crate::clients::{Transport, Visitor};
-use crate::network::{Conditions, Delivery, Host, Network, Payload, TO_MASTER};
+use crate::network::{Conditions, Delivery, Garble, Host, Network, Payload, TO_MASTER};
 
 /// Sees each frame between two nodes and gives what arrives in its place, for planting faults.
 pub type Tamper = Box<dyn FnMut(Peer, Peer, Bytes) -> Vec<Bytes>>;
@@ -169,6 +169,11 @@ impl<C: BorrowMut<Client>> Sim<C> {
             Payload::Connected,
         );
         Ok(index)
+    }
+
+    /// Changes what passes between clients and gateways, from now on.
+    pub fn garble(&mut self, garble: Option<Garble>) {
+        self.network.garble = garble;
     }
 
     /// A client, and why its connection has ended if it has.

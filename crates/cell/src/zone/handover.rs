@@ -4,7 +4,7 @@
 use cellmesh_wire::batch::{Announcement, Handover, Parcel};
 use cellmesh_wire::entity::Move;
 use cellmesh_wire::map::Mast;
-use cellmesh_wire::{CellId, EntityId, Tick, record};
+use cellmesh_wire::{CellId, EntityId, Tick};
 
 use super::Zone;
 use crate::placement::Verdict;
@@ -131,7 +131,6 @@ impl Zone {
         let Some(kind) = self.schema.kind(entity.kind).filter(|_| is_sound) else {
             return tracing::warn!("refused the handover of entity {id}: it is malformed, or already here");
         };
-        record::complete(&mut entity.record, &kind.fields);
         let is_born = entity.unborn_until.is_none();
         let ghosted_in = kind.body.filter(|_| is_born).map(|_| self.grid.chunk_of(entity.at));
         if is_born && sent < self.tick - 1 {
@@ -141,7 +140,7 @@ impl Zone {
             seat.left |= self.has_lost(seat.gateway);
         }
         let mut resident = Resident::new(entity);
-        (resident.ghosted_in, resident.shown_in) = (ghosted_in, shown_in);
+        (resident.ghosted_in, resident.shown_in, resident.may_lack_fields) = (ghosted_in, shown_in, true);
         if is_born {
             self.changed.push(id);
             self.report_seat(&resident);

@@ -57,20 +57,28 @@ impl Zone {
     }
 
     pub(super) fn publish(&mut self) {
-        self.update_subscriptions();
+        self.subscribe();
         self.publish_ghosts();
+        // After the news, so that a cell that has just come to a chunk is answered even as this one leaves it.
+        self.unsubscribe();
+        for cell in self.ghosts.peers() {
+            self.outbox.batch(cell).more = true;
+        }
         if self.tick.is_every(self.schema.rules.update_every.into()) {
             self.publish_feeds();
         }
     }
 
-    /// A cell subscribes to itself like any other, and reads its own entities from the same news.
-    fn update_subscriptions(&mut self) {
+    fn unsubscribe(&mut self) {
         for chunk in self.interest.take_unwanted(self.tick) {
             self.directory.leave(chunk);
             self.scene.close(chunk);
             self.ghosts.unsubscribe(chunk, |_| true);
         }
+    }
+
+    /// A cell subscribes to itself like any other, and reads its own entities from the same news.
+    fn subscribe(&mut self) {
         for chunk in self.interest.take_wanted() {
             self.directory.join(chunk, self.tick);
             self.scene.open(chunk, self.tick);
@@ -102,9 +110,6 @@ impl Zone {
         }
         self.changed = changed;
         self.ghosts.flush(|cell, news| self.outbox.batch(cell).news.push(news));
-        for cell in self.ghosts.peers() {
-            self.outbox.batch(cell).more = true;
-        }
     }
 
     fn broadcast(&mut self, state: Worldwide) {

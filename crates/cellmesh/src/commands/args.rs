@@ -37,7 +37,13 @@ impl Cli {
         let help = format!("The game: {} [default: the first]", games.join(", "));
         let command = Self::command().mut_arg("game", |game| game.help(help).hide(games.is_empty()));
         let command = command.mut_arg("trace", |trace| trace.hide(!games.contains(&REPLAY)));
-        Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+        // As a global flag, those after the command's name would silently replace those before it.
+        let set: Vec<_> = command.get_arguments().filter(|arg| arg.get_id() == "set").cloned().collect();
+        let matches = command.mut_subcommands(|each| each.args(&set)).get_matches();
+        let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        let later = matches.subcommand().and_then(|(_, matches)| matches.get_many("set"));
+        cli.game.set.extend(later.into_iter().flatten().cloned());
+        cli
     }
 }
 
@@ -49,7 +55,7 @@ pub(super) struct GameArgs {
     #[arg(long, global = true, value_name = "FILE", display_order = 101)]
     pub trace: Option<String>,
     /// Pass a setting to the game; repeat it for several
-    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = setting, display_order = 102)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting, display_order = 102)]
     pub set: Vec<(String, String)>,
 }
 

@@ -84,6 +84,11 @@ impl Games {
         !self.settings.is_empty()
     }
 
+    /// The file that `--trace` names.
+    pub fn trace(&self) -> Option<&str> {
+        self.settings.iter().rfind(|setting| setting.0 == TRACE).map(|setting| &*setting.1)
+    }
+
     pub fn build(&self) -> Result<Game, Error> {
         self.build_at(self.chosen.unwrap_or(0))
     }

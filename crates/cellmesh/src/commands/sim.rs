@@ -85,6 +85,10 @@ impl Observer<'_> {
 }
 
 pub(super) fn run(args: &SimArgs, invocation: &Invocation) -> Result<(), Failure> {
+    let trace = invocation.games.trace().and_then(|file| Path::new(file).canonicalize().ok());
+    if trace.is_some() && trace == args.dump.as_ref().and_then(|file| file.canonicalize().ok()) {
+        return Err(Error::new("--dump would overwrite the trace: name another file").into());
+    }
     let game = invocation.games.build()?;
     let (schema, path) = (game.schema()?, args.dump.as_deref().unwrap_or(Path::new("")));
     let unwritable = |error: io::Error| Error::new(format!("cannot write {}: {error}", path.display()));
@@ -116,7 +120,7 @@ pub(super) fn run(args: &SimArgs, invocation: &Invocation) -> Result<(), Failure
         cells: args.cells,
         entities: checker.rows().len(),
         counters: checker.counters(),
-        stale_causes: checker.stale_causes().into_iter().collect(),
+        stale_causes: simulation.stale_causes(),
         balance_p95: (!balance.is_empty()).then(|| balance.value_at_quantile(0.95) as f64 / 1000.0),
         down_bytes_per_s_max: simulation.down_bytes_per_s_max(),
         world_hash: format!("{:016x}", checker.world_hash()),

@@ -16,6 +16,8 @@ const MAX_INPUT_BYTES: usize = 256;
 /// With the owner's fields and the header, one entity must fit the smallest datagram.
 const MAX_PUBLIC_BYTES: usize = 768;
 const MAX_OWNER_BYTES: usize = 256;
+/// IP, UDP and QUIC, an update's header, and the head of an entity that enters.
+const UPDATE_OVERHEAD_BYTES: usize = 130;
 /// The columns that every dump begins with.
 const RESERVED: [&str; 7] = ["time", "id", "kind", "cell", "x", "y", "z"];
 
@@ -41,7 +43,7 @@ impl Schema {
                 format!("kinds `{}` and `{}` have one tag; rename one", pair[0].name, pair[1].name)
             })?;
         }
-        self.kinds.iter().try_for_each(check_kind)?;
+        self.kinds.iter().try_for_each(|kind| check_kind(kind, &self.rules))?;
         for (index, message) in self.messages.iter().enumerate() {
             let owner = format!("message `{}`", message.name);
             check_name(&message.name)?;
@@ -88,7 +90,7 @@ fn check_rules(rules: &Rules) -> Result<(), SchemaError> {
     })
 }
 
-fn check_kind(kind: &Kind) -> Result<(), SchemaError> {
+fn check_kind(kind: &Kind, rules: &Rules) -> Result<(), SchemaError> {
     let owner = format!("kind `{}`", kind.name);
     check_name(&kind.name)?;
     if let Some(Body { step, sense, max_speed, radius, .. }) = kind.body {
@@ -108,8 +110,15 @@ fn check_kind(kind: &Kind) -> Result<(), SchemaError> {
     }
     check_size(&owner, "its fields", record_bytes(kind.fields.iter()), MAX_STATE_BYTES)?;
     let own = kind.fields.iter().filter(|field| field.audience == Audience::Owner);
-    check_size(&owner, "its owner fields", record_bytes(own), MAX_OWNER_BYTES)?;
-    check_size(&owner, "the fields that everyone sees", Layout::of(kind).max_bytes(), MAX_PUBLIC_BYTES)
+    let (own_bytes, public_bytes) = (record_bytes(own), Layout::of(kind).max_bytes());
+    check_size(&owner, "its owner fields", own_bytes, MAX_OWNER_BYTES)?;
+    check_size(&owner, "the fields that everyone sees", public_bytes, MAX_PUBLIC_BYTES)?;
+    let (needed, share) = (UPDATE_OVERHEAD_BYTES + own_bytes + public_bytes, rules.update_bytes());
+    require(needed <= share, || {
+        format!(
+            "{owner}: an update with one can take {needed} bytes, and the budget gives each update {share}"
+        )
+    })
 }
 
 fn record_bytes<'a>(fields: impl Iterator<Item = &'a Field>) -> usize {

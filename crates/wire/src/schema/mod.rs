@@ -4,6 +4,8 @@ mod check;
 mod compare;
 mod field;
 
+use std::time::Duration;
+
 use glam::DVec3;
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +14,9 @@ pub use field::{Audience, Audiences, Field, FieldType, Scalar, Shape};
 
 use crate::chunk::Grid;
 use crate::{Tag, Tick};
+
+/// A second, and the time by which the way to a client may bring two packets closer.
+pub const BUDGET_WINDOW: Duration = Duration::from_millis(1020);
 
 /// A kind's place in [`Schema::kinds`].
 pub type KindIndex = u16;
@@ -91,6 +96,16 @@ impl Rules {
     /// Updates a second.
     pub fn update_rate(&self) -> f64 {
         f64::from(self.tick_rate) / f64::from(self.update_every)
+    }
+
+    /// What a client is sent in [`BUDGET_WINDOW`] at most. A little is kept back for the transport's own packets.
+    pub fn window_bytes(&self) -> usize {
+        self.budget_bytes_per_s as usize * 98 / 100
+    }
+
+    /// One update's share of that. One more update than the rate can fall within the window.
+    pub fn update_bytes(&self) -> usize {
+        self.window_bytes() / (1 + (self.update_rate() * BUDGET_WINDOW.as_secs_f64()) as usize)
     }
 }
 

@@ -1,0 +1,90 @@
+//! Which cells may join a world, and how it is shared out.
+
+use cellmesh::{CellId, Context, DVec2, Entity, Game, Settings, Think};
+
+use crate::harness::*;
+
+macro_rules! sheep {
+    ($module:ident, { $($fields:tt)* }, |$this:ident| $think:expr, $new:expr) => {
+        mod $module {
+            use super::*;
+
+            #[derive(Entity)]
+            #[entity(max_speed = 30.0)]
+            pub struct Sheep { #[field(position)] pub at: DVec2, $($fields)* }
+
+            impl Think for Sheep {
+                fn think(&mut $this, world: &mut Context) {
+                    $this.at = DVec2::from_angle(world.time() * 0.5 + (world.id().to_bits() % 1000) as f64) * 50.0;
+                    $think;
+                }
+            }
+
+            pub fn game() -> Game {
+                Game::new("sheep").kind::<Sheep>().on_start(|world| {
+                    (0..100).for_each(|_| _ = world.spawn($new));
+                })
+            }
+        }
+    };
+}
+
+sheep!(old, { pub age: u32 }, |self| self.age += 1, Sheep { at: DVec2::ZERO, age: 0 });
+sheep!(
+    grown,
+    { #[field(was = "age")] pub ticks: u32, pub wool: u32 },
+    |self| (self.ticks, self.wool) = (self.ticks + 1, self.wool + 1),
+    Sheep { at: DVec2::ZERO, ticks: 0, wool: 0 }
+);
+sheep!(retyped, { pub age: f32 }, |self| self.age += 1.0, Sheep { at: DVec2::ZERO, age: 0.0 });
+
+#[test]
+fn a_build_that_adds_a_field_runs_beside_the_old_one_which_carries_the_field_along() {
+    let mut sim = start(&old::game(), 1);
+    sim.add_cell(&grown::game()).unwrap();
+    sim.run_seconds(20.0);
+    assert_sound(&mut sim);
+    let (sheep, now) = (sim.entities::<grown::Sheep>(), sim.tick().number() as u32);
+    assert!(sheep.len() == 100 && sheep.iter().all(|(_, each)| each.ticks == now && each.wool < now));
+    assert!(sheep.iter().any(|(id, each)| each.wool > 0 && sim.owner(*id) == Some(CellId::from_number(1))));
+}
+
+#[test]
+fn an_incompatible_build_is_refused_with_the_difference() {
+    let with_level = |level: &[u8], herd: &str| {
+        let make = |settings: &mut Settings| {
+            settings.number("herd", 1, 1..=9).map(|_| old::game().data("level", (), level))
+        };
+        Settings::build(&[("herd", herd)], make).unwrap()
+    };
+    for (world, joiner, cause) in [
+        (old::game(), retyped::game(), "the type of `age` in kind `sheep`"),
+        (old::game(), old::game().tick_rate(20), "the tick rate is 30 in the world and 20 in this node"),
+        (old::game(), stage(&[], |_, _| {}), "the game is \"sheep\" in the world and \"stage\""),
+        (with_level(b"hills", "1"), with_level(b"dales", "1"), "the hash of `level`"),
+        (
+            with_level(b"hills", "1"),
+            with_level(b"hills", "2"),
+            "the setting `herd` is \"1\" in the world and \"2\"",
+        ),
+    ] {
+        let refusal = start(&world, 1).add_cell(&joiner).unwrap_err().to_string();
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+}
+
+#[test]
+fn a_drained_cell_hands_over_even_its_sleepers_and_leaves() {
+    let places: Vec<_> =
+        (0..3000).map(|index| (f64::from(index % 60) * 20.0, f64::from(index / 60) * 20.0)).collect();
+    let mut sim = start(&stage(&places, |_, world| world.sleep()), 2);
+    sim.run_seconds(1.0);
+    assert_eq!(sim.status().cells(), [1, 2].map(|cell| (CellId::from_number(cell), 1500)));
+    sim.drain(CellId::from_number(1)).unwrap();
+    sim.run_seconds(3.0);
+    assert_eq!(sim.status().cells(), [(CellId::from_number(2), 3000)]);
+    assert_sound(&mut sim);
+    for (cell, cause) in [(2, "cell 2 is the only one running"), (1, "there is no cell 1; the cells are 2")] {
+        assert!(sim.drain(CellId::from_number(cell)).unwrap_err().to_string().starts_with(cause));
+    }
+}

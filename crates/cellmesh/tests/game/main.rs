@@ -1,0 +1,16 @@
+//! What a game programmer can rely on, through the public API.
+
+mod any_cell_count;
+mod cells;
+mod declaring;
+mod fields;
+mod harness;
+mod lives;
+mod messages;
+mod motion;
+mod players;
+mod real_mesh;
+mod scenarios;
+mod senses;
+mod stream;
+mod zoo;

@@ -1,0 +1,110 @@
+//! What each client is sent: the truth, the nearest most often, within the budget.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use cellmesh::sim::Simulation;
+use cellmesh::{Context, DVec2, Entity, EntityId, Game, Random, Text, Think};
+
+use crate::harness::*;
+use crate::players::{Double, events, playground, seat};
+
+#[derive(Entity)]
+#[entity(max_speed = 5.0)]
+struct Walker {
+    #[field(position)]
+    at: DVec2,
+    label: Text<8>,
+}
+
+impl Think for Walker {
+    fn think(&mut self, world: &mut Context) {
+        let (stops_s, churn) = *world.data::<(f64, f64)>();
+        let (leg, mut random) = ((world.tick().number() + 1) / 90, world.random());
+        if world.time() >= stops_s {
+            return world.sleep();
+        }
+        self.at += Random::new(world.id().to_bits() ^ leg as u64).direction() * 5.0 * world.dt();
+        if random.chance(churn) {
+            self.label = Text::truncated(&random.bits().to_string());
+        }
+        if random.chance(churn) {
+            world.spawn(Walker { at: self.at, label: Text::default() });
+            world.despawn();
+        }
+    }
+}
+
+fn crowd(count: usize, side: f64, stops_s: f64, churn: f64) -> Game {
+    Game::new("crowd").kind::<Walker>().data("habits", (stops_s, churn), &[]).on_start(move |world| {
+        let mut random = world.random();
+        for _ in 0..count {
+            let at = DVec2::new(random.range(-side..side), random.range(-side..side)) / 2.0;
+            world.spawn(Walker { at, label: Text::default() });
+        }
+    })
+}
+
+#[test]
+fn among_a_thousand_the_nearest_fifty_come_in_every_update_and_the_rest_every_second() {
+    for side in [500.0, 60.0] {
+        let mut sim = start(&crowd(1000, side, f64::MAX, 0.0), 2);
+        let viewer = sim.watch(DVec2::ZERO);
+        for frame in 0..120 {
+            sim.run_seconds(0.06);
+            let session = sim.session(viewer);
+            let mut ages: Vec<_> = session
+                .entities()
+                .map(|each| (each.position().unwrap().length(), session.time() - each.updated_at()))
+                .collect();
+            ages.sort_by(|a, b| a.0.total_cmp(&b.0));
+            assert!(ages.iter().all(|each| each.1 < 0.9), "in frame {frame} on {side}");
+            assert!(frame < 15 || ages[..50].iter().all(|each| each.1 == 0.0), "in frame {frame} on {side}");
+            assert!(frame < 60 || ages.len() == 1000, "{} in frame {frame} on {side}", ages.len());
+        }
+        assert!((15_000..=20_000).contains(&sim.down_bytes_per_s_max()));
+    }
+}
+
+#[test]
+fn through_loss_and_reordering_a_view_holds_only_true_states_and_ends_whole() {
+    for (budget, range) in [(20_000, 1e9), (20_000, 25.0), (60_000, 1e9), (16_000, 40.0)] {
+        let game = crowd(300, 100.0, 6.0, 0.01).budget_bytes_per_s(budget).view_range(range);
+        let lossy = Simulation::builder(&game).client_links(
+            Duration::from_millis(50),
+            Duration::from_millis(150),
+            0.3,
+        );
+        let mut sim = lossy.cells(4).start().unwrap();
+        let (viewer, mut history) = (sim.watch(DVec2::ZERO), BTreeMap::new());
+        for _ in 0..12 * 30 {
+            sim.step();
+            let now = sim.tick().number();
+            history.extend(sim.entities::<Walker>().into_iter().map(|(id, walker)| ((id, now), walker)));
+            for seen in sim.session(viewer).entities() {
+                let truth = &history[&(seen.id(), (seen.updated_at() * 30.0).round() as i64)];
+                assert!(seen.position().unwrap().truncate().abs_diff_eq(truth.at, 0.00501));
+                assert_eq!(seen.get("label").as_ref(), Some(&truth.label));
+            }
+        }
+        let in_range = sim.entities::<Walker>().into_iter().filter(|(_, walker)| walker.at.length() <= range);
+        let in_range: BTreeMap<EntityId, Walker> = in_range.collect();
+        let session = sim.session(viewer);
+        assert_eq!(session.entities().count(), in_range.len());
+        for (&id, walker) in &in_range {
+            assert!(session.get(id).unwrap().position().unwrap().truncate().abs_diff_eq(walker.at, 0.00501));
+        }
+        assert_eq!(sim.disconnection(viewer), None);
+    }
+}
+
+#[test]
+fn messages_to_a_player_wait_for_room_in_the_budget() {
+    let mut sim = start(&playground(10.0).budget_bytes_per_s(4000), 1);
+    let player = seat(&mut sim);
+    events(sim.session(player));
+    (1..=200).for_each(|value| _ = sim.session(player).request(&Double { value }).unwrap());
+    sim.run_seconds(6.0);
+    assert_eq!(events(sim.session(player)).len(), 400);
+    assert!((2000..=4000).contains(&sim.down_bytes_per_s_max()), "{}", sim.down_bytes_per_s_max());
+}

@@ -1,0 +1,53 @@
+//! Measures the figures in docs/performance.md from outside the binary, and fails if one misses its target.
+//!
+//! `cargo bench -- WORD` runs only the parts whose name has that word.
+
+#[path = "../../tests/common/mod.rs"]
+mod common;
+mod simulated;
+mod thousand;
+
+use std::ops::RangeInclusive;
+use std::process::ExitCode;
+
+#[derive(Default)]
+struct Scorecard {
+    misses: usize,
+}
+
+impl Scorecard {
+    fn note(&self, what: &str, value: f64) {
+        println!("{what:58} {:>10}", (value * 1000.0).round() / 1000.0);
+    }
+
+    fn check(&mut self, what: &str, value: f64, target: RangeInclusive<f64>) {
+        let verdict = if target.contains(&value) { "ok" } else { "MISSED" };
+        self.misses += usize::from(verdict != "ok");
+        println!(
+            "{what:58} {:>10}  {verdict} ({} to {})",
+            (value * 1000.0).round() / 1000.0,
+            target.start(),
+            target.end()
+        );
+    }
+}
+
+fn figure(report: &serde_json::Value, key: &str) -> f64 {
+    report[key].as_f64().unwrap_or(f64::NAN)
+}
+
+fn main() -> ExitCode {
+    let (wanted, mut card) =
+        (std::env::args().skip(1).find(|word| !word.starts_with('-')), Scorecard::default());
+    let parts = [
+        ("thousand", thousand::measure as fn(&mut Scorecard)),
+        ("identity", simulated::identity),
+        ("balance", simulated::balance),
+        ("handovers", simulated::handovers),
+    ];
+    for (name, measure) in parts.into_iter().filter(|part| part.0.contains(wanted.as_deref().unwrap_or(""))) {
+        println!("\n{name}");
+        measure(&mut card);
+    }
+    if card.misses == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

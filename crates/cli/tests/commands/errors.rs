@@ -1,0 +1,42 @@
+//! A mistake on the command line is named.
+
+use std::net::TcpListener;
+
+use crate::common::cellmesh;
+use crate::complaint;
+
+#[test]
+fn each_mistake_gets_a_message_that_names_it() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("broken.csv"), "time,id,x,y\n0,a,1,2\n1,a,one,2\n").unwrap();
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let listen_there = format!("dev --admin 0 --listen {}", taken.local_addr().unwrap());
+    for (words, cause) in [
+        (
+            "sim --seconds 1 --set arae=5",
+            "the game `arena` has no setting \"arae\"; it has `area`, `combat`, `pattern`",
+        ),
+        ("--set arae=5 sim --seconds 1 --set area=5", "no setting \"arae\""),
+        ("diff a b --set arae=5", "no setting \"arae\""),
+        ("sim --seconds 1 --set area", "KEY=VALUE"),
+        ("sim --seconds 1 --set area=nan", "the setting `area` is \"nan\""),
+        ("sim --seconds 1 --game chess", "there is no game \"chess\"; the games are arena, market, replay"),
+        ("sim --seconds 1 --game replay", "needs --trace FILE"),
+        ("sim --seconds 1 --game market --trace broken.csv", "cannot go with another --game"),
+        ("sim --seconds 1 --trace broken.csv", "broken.csv, line 3"),
+        ("sim --seconds 1 --trace missing.csv", "missing.csv"),
+        ("sim --seconds 1 --dump no/such/folder.csv", "cannot write no/such/folder.csv"),
+        ("sim --seconds 1 --trace broken.csv --dump ./broken.csv", "would overwrite the trace"),
+        ("sim --seconds inf", "--seconds"),
+        ("sim --seconds 1 --cells 0", "--cells"),
+        ("dev --store world.db", "has no store"),
+        ("dev --listen http://127.0.0.1:1", "a host and a port"),
+        (&listen_there, "cannot listen for players"),
+        ("watch --at 1", "two or three numbers"),
+        ("bots --server ftp://127.0.0.1", "is not a URL"),
+        ("diff broken.csv missing.csv", "cannot read missing.csv"),
+    ] {
+        let said = complaint(cellmesh(words).current_dir(&folder));
+        assert!(said.contains(cause), "{words}: {said}");
+    }
+}

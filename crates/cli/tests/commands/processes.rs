@@ -1,0 +1,112 @@
+//! A master, gateways and cells, each in a process of its own.
+
+use serde_json::Value;
+
+use crate::common::*;
+use crate::{complaint, wait_until};
+
+struct Mesh {
+    _master: Process,
+    server: String,
+    admin: String,
+    mesh: String,
+}
+
+impl Mesh {
+    fn start(flags: &str) -> Self {
+        let mut master =
+            Process::start(&mut cellmesh(&format!("master --listen 0 --mesh 0 --admin 0 --json {flags}")));
+        let addresses: Value = serde_json::from_str(&master.line()).unwrap();
+        let [server, admin, mesh] =
+            ["server", "admin", "mesh"].map(|key| addresses[key].as_str().unwrap().to_owned());
+        Self { _master: master, server, admin, mesh }
+    }
+
+    fn node(&self, words: &str) -> Process {
+        let mut node = Process::start(&mut cellmesh(&format!("{words} --master {}", self.mesh)));
+        assert!(!node.line().is_empty(), "{words} did not start");
+        node
+    }
+
+    fn ask(&self, words: &str) -> std::process::Command {
+        cellmesh(&format!("{words} --admin {}", self.admin))
+    }
+
+    fn status(&self) -> Value {
+        json(&mut self.ask("status"))
+    }
+
+    fn wait_for_entities_on(&self, cell: u64) {
+        let has_some = |each: &Value| each["id"] == cell && each["entities"].as_u64() > Some(0);
+        wait_until(|| self.status()["cells"].as_array().unwrap().iter().any(has_some));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn adding_and_draining_cells_under_players_loses_no_input_and_no_entity() {
+    let mesh = Mesh::start("--guests");
+    let mut nodes =
+        ["cell --set area=100", "cell --set area=100", "gateway", "gateway"].map(|words| mesh.node(words));
+    wait_until(|| mesh.status()["gateways"].as_array().unwrap().len() == 2);
+    let mut bots = Process::start(&mut cellmesh(&format!("bots --server {} --count 60 --json", mesh.server)));
+    wait_until(|| mesh.status()["entities"] == 61);
+    let ids =
+        || rows(&text(&mut mesh.ask("dump"))).into_iter().map(|row| row["id"].clone()).collect::<Vec<_>>();
+    let before = ids();
+
+    let _third = mesh.node("cell --set area=100");
+    mesh.wait_for_entities_on(3);
+    text(&mut mesh.ask("drain 1"));
+    nodes[0].finish();
+    // A cell that is told to stop drains itself first.
+    crate::terminate(&mut nodes[1]);
+
+    assert_eq!((ids(), before.len()), (before, 61));
+    let report: Value = serde_json::from_str(&crate::terminate(&mut bots)).unwrap();
+    assert_eq!([&report["connected"], &report["disconnects"], &report["visible_min"]], [60, 0, 59]);
+    assert_eq!(report["inputs_applied"], report["inputs_sent"]);
+    wait_until(|| mesh.status()["entities"] == 1 && mesh.status()["inputs_applied"] == report["inputs_sent"]);
+}
+
+#[test]
+fn adding_and_draining_cells_under_trade_loses_no_message() {
+    const MARKET: &str = "cell --game market --set traders=300 --set close_after=10";
+    let mesh = Mesh::start("");
+    let mut cells = [MARKET; 2].map(|words| mesh.node(words));
+    mesh.wait_for_entities_on(2);
+    let _third = mesh.node(MARKET);
+    text(&mut mesh.ask("drain 1"));
+    cells[0].finish();
+    wait_until(|| {
+        let status = mesh.status();
+        status["tick"].as_u64() > Some(11 * 30) && status["messages_sent"] == status["messages_handled"]
+    });
+    let traders = rows(&text(&mut mesh.ask("dump")));
+    assert_eq!((traders.len(), traders.iter().map(|row| number(row, "gold")).sum()), (300, 300_000.0));
+    assert!(traders.iter().all(|row| row["cell"] != "1") && traders.iter().any(|row| row["gold"] != "1000"));
+}
+
+#[test]
+fn a_node_or_a_request_that_the_master_will_not_have_is_told_why() {
+    let mesh = Mesh::start("");
+    assert!(complaint(&mut mesh.ask("dump")).contains("there is no world yet"));
+    let _cell = mesh.node("cell");
+    let joining = |words: &str| cellmesh(&format!("{words} --master {}", mesh.mesh));
+    for role in ["cell", "gateway"] {
+        assert!(complaint(joining(role).env("CELLMESH_SECRET", "another")).contains("secret"));
+        assert!(
+            complaint(joining(role).env_remove("CELLMESH_SECRET")).contains("CELLMESH_SECRET is not set")
+        );
+    }
+    assert!(
+        complaint(&mut joining("cell --game market"))
+            .contains("the game is \"arena\" in the world and \"market\"")
+    );
+    assert!(
+        complaint(&mut joining("cell --set area=9"))
+            .contains("the setting `area` is \"500\" in the world and \"9\"")
+    );
+    assert!(complaint(&mut mesh.ask("drain 1")).contains("cell 1 is the only one running"));
+    assert!(complaint(&mut cellmesh(&format!("bots --server {}", mesh.server))).contains("takes no guests"));
+}

@@ -1,0 +1,47 @@
+//! `sim` and `diff`.
+
+use crate::common::*;
+use crate::complaint;
+
+#[test]
+fn dumps_of_one_world_on_different_cells_are_identical_and_diff_finds_a_planted_change() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |words: &str| {
+        let mut command = cellmesh(words);
+        command.current_dir(&folder);
+        command
+    };
+    let one = json(&mut run("sim --players 30 --set area=60 --seconds 3 --cells 1 --dump one.csv"));
+    let eight = json(&mut run("sim --players 30 --set area=60 --seconds 3 --cells 8 --dump eight.csv"));
+    assert_eq!(
+        [&eight["ticks"], &eight["entities"], &eight["stale_ticks"], &eight["violations"]],
+        [90, 31, 0, 0]
+    );
+    assert!(one["world_hash"] == eight["world_hash"] && eight["handovers"].as_u64() > Some(0));
+    assert_ne!(
+        json(&mut run("sim --players 30 --set area=60 --seconds 3 --seed 1"))["world_hash"],
+        one["world_hash"]
+    );
+    assert_eq!(json(&mut run("diff one.csv eight.csv"))["rows"], 4 * 31);
+
+    let dump = std::fs::read_to_string(folder.path().join("eight.csv")).unwrap();
+    let victim = rows(&dump).into_iter().find(|row| row["time"] == "2" && row["name"] == "bot7").unwrap();
+    let line = dump.lines().find(|line| line.starts_with(&format!("2,{},", victim["id"]))).unwrap();
+    for (changed, field) in
+        [(format!("{}\n", line.replace("bot7", "bob7")), "name"), (String::new(), "(exists)")]
+    {
+        std::fs::write(folder.path().join("changed.csv"), dump.replace(&format!("{line}\n"), &changed))
+            .unwrap();
+        let output = run("diff one.csv changed.csv").output().unwrap();
+        let place = format!("time 2, entity {}, field {field}\n", victim["id"]);
+        assert!(!output.status.success() && output.stdout.starts_with(place.as_bytes()), "{output:?}");
+    }
+    std::fs::write(folder.path().join("other.csv"), "a,b\n1,2\n").unwrap();
+    assert!(complaint(&mut run("diff one.csv other.csv")).contains("other.csv, line 1: this is no dump"));
+
+    // The dump is a trace, and its replay passes through the same places.
+    text(&mut run("sim --trace eight.csv --seconds 2 --dump replayed.csv"));
+    let replayed = rows(&std::fs::read_to_string(folder.path().join("replayed.csv")).unwrap());
+    let mover = replayed.iter().find(|row| row["time"] == "2" && row["mover"] == victim["id"]).unwrap();
+    assert_eq!((&mover["x"], &mover["y"], replayed.len()), (&victim["x"], &victim["y"], 3 * 30));
+}

@@ -1,0 +1,130 @@
+//! A small game written against the cell's own interface, with a schema made at run time.
+
+use bytes::Bytes;
+use cellmesh_cell::{Admission, Cell, Logic, Newborn};
+use cellmesh_client::Client;
+use cellmesh_sim::{Conditions, Sim};
+use cellmesh_wire::feed::Notice;
+use cellmesh_wire::play::Visit;
+use cellmesh_wire::schema::{
+    Audience, Body, Field, FieldType, Kind, MessageType, Rules, Scalar, Schema, Shape,
+};
+use cellmesh_wire::{Tag, Tick, put_sized, record};
+use glam::{DVec2, DVec3};
+
+const ANT: Tag = Tag(1);
+const QUEEN: Tag = Tag(2);
+const POKE: Tag = Tag(3);
+const AGE: Tag = Tag(4);
+const MOOD: Tag = Tag(5);
+
+fn schema() -> Schema {
+    let field = |tag, name: &str, scalar| Field {
+        tag,
+        name: name.into(),
+        audience: Audience::Everyone,
+        ty: FieldType { scalar, shape: Shape::One },
+    };
+    let fields = vec![field(AGE, "age", Scalar::Signed(8)), field(MOOD, "mood", Scalar::Text(8))];
+    let kind =
+        |tag, name: &str, body| Kind { tag, name: name.into(), body, groups: vec![], fields: fields.clone() };
+    let body = Body { flat: true, step: 0.01, sense: 15.0, max_speed: 40.0, radius: 1.0 };
+    Schema {
+        name: "ants".into(),
+        rules: Rules { flat: true, view_range: Some(60.0), ..Rules::default() },
+        kinds: vec![kind(ANT, "ant", Some(body)), kind(QUEEN, "queen", None)],
+        messages: vec![MessageType { tag: POKE, name: "poke".into(), from_players: true, fields }],
+        input: Some(POKE),
+        facts: vec![],
+    }
+}
+
+fn record_of(age: i64) -> Vec<u8> {
+    let mut fields = Vec::new();
+    record::push(&mut fields, AGE, Audience::Everyone, |out| out.extend(age.to_le_bytes()));
+    record::push(&mut fields, MOOD, Audience::Everyone, |out| {
+        put_sized(out, (age / 9 % 1000).to_string().as_bytes())
+    });
+    fields
+}
+
+/// Ants circle the origin and poke their nearest neighbour and the queen.
+struct Ants;
+
+impl Logic for Ants {
+    fn run_tick(&mut self, cell: &mut Cell) {
+        let ant = |angle: f64| Newborn {
+            kind: 0,
+            at: (DVec2::from_angle(angle) * 40.0).extend(0.0),
+            record: record_of(0),
+        };
+        if cell.is_founding() {
+            (0..24).for_each(|index| _ = cell.plant(ant(f64::from(index) / 4.0), Tick(0)));
+            cell.plant(Newborn { kind: 1, at: DVec3::ZERO, record: record_of(0) }, Tick(0));
+        }
+        while let Some(join) = cell.next_join() {
+            cell.admit(&join, Admission::Play(ant(0.1)));
+        }
+        while let Some(mut turn) = cell.next_turn() {
+            while turn.next_letter().is_some() {}
+            turn.take_player_messages().into_iter().for_each(|echo| turn.notify(Notice::Message(echo)));
+            if turn.take_departure() {
+                turn.despawn();
+            }
+            let senses = turn.senses();
+            let targets: Vec<_> = senses
+                .within(15.0)
+                .into_iter()
+                .take(1)
+                .chain(senses.worldwide())
+                .map(|each| each.id)
+                .collect();
+            let now = senses.tick();
+            targets.into_iter().for_each(|target| turn.send(target, POKE, Bytes::new()));
+            let (at, fields) = turn.state_mut();
+            (*at, *fields) = (DVec2::from_angle(0.02).rotate(at.truncate()).extend(0.0), record_of(now.0));
+        }
+    }
+}
+
+pub struct World {
+    pub sim: Sim<Client>,
+    players: Vec<usize>,
+}
+
+impl World {
+    pub fn new(seed: u64) -> Self {
+        let cells = (0..3).map(|_| Box::new(Ants) as _).collect();
+        let mut world =
+            Self { sim: Sim::new(&schema(), cells, 1, seed, Conditions::default()), players: vec![] };
+        world.join();
+        world
+    }
+
+    pub fn join(&mut self) {
+        self.players.extend(self.sim.add_client(Client::new(&Visit::Play("ada".into()))));
+    }
+
+    pub fn add_cell(&mut self) {
+        self.sim.add_cell(schema(), Box::new(Ants));
+    }
+
+    pub fn run(&mut self, ticks: u32) {
+        for _ in 0..ticks {
+            let now = self.sim.now();
+            for &player in &self.players {
+                let client = self.sim.client(player).0;
+                let _ = client.send_input(now, (POKE, "poke"), &record_of(now.0));
+                let _ = client.send_message((POKE, "poke"), &record_of(now.0), true);
+                client.view().iter().for_each(|seen| drop((seen.position(), seen.record())));
+            }
+            self.sim.step();
+            while self.sim.check_next() {}
+        }
+    }
+
+    /// How many entities the newest player sees.
+    pub fn newest_view(&mut self) -> usize {
+        self.sim.client(*self.players.last().unwrap()).0.view().iter().count()
+    }
+}

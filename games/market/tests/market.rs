@@ -1,0 +1,46 @@
+//! The market's gold adds up.
+
+use std::time::Duration;
+
+use cellmesh::sim::Simulation;
+use cellmesh::{CellId, Game, Settings};
+use cellmesh_market::{STARTING_GOLD, Trader, game};
+
+fn market() -> Game {
+    Settings::build(&[("traders", "200"), ("close_after", "8")], game).unwrap()
+}
+
+fn assert_gold_has_moved_and_adds_up(sim: &Simulation) {
+    let purses: Vec<_> = sim.entities::<Trader>().iter().map(|(_, trader)| trader.gold).collect();
+    assert_eq!((purses.len(), purses.iter().sum::<u64>()), (200, 200 * STARTING_GOLD));
+    assert!(purses.iter().filter(|&&gold| gold != STARTING_GOLD).count() > 180);
+    assert_eq!(sim.violations(), [""; 0]);
+}
+
+#[test]
+fn the_market_is_the_same_on_1_2_8_and_32_cells_and_keeps_its_gold() {
+    let hashes = [1, 2, 8, 32].map(|cells| {
+        let mut sim = Simulation::builder(&market()).cells(cells).start().unwrap();
+        sim.run_seconds(9.0);
+        assert_gold_has_moved_and_adds_up(&sim);
+        assert_eq!((sim.status().stale_ticks(), sim.status().handovers() > 0), (0, cells > 1));
+        sim.world_hash()
+    });
+    assert_eq!(hashes, [hashes[0]; 4]);
+}
+
+#[test]
+fn gold_is_kept_while_cells_stall_join_and_are_drained() {
+    let mut sim = Simulation::builder(&market()).cells(4).start().unwrap();
+    for cell in (1..=4).map(CellId::from_number) {
+        sim.add_cell(&market()).unwrap();
+        sim.run_seconds(1.0);
+        sim.drain(cell).unwrap();
+        sim.pause(cell, Duration::from_millis(800));
+        sim.run_seconds(1.0);
+    }
+    sim.run_seconds(4.0);
+    assert_gold_has_moved_and_adds_up(&sim);
+    assert_eq!(sim.status().cells().iter().map(|cell| cell.0.number()).collect::<Vec<_>>(), [5, 6, 7, 8]);
+    assert!(sim.status().stale_ticks() > 0);
+}
