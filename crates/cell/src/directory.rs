@@ -101,16 +101,17 @@ impl Directory for RosterDirectory {
 
     fn follow_roster(&mut self, roster: &Roster) {
         let before = std::mem::replace(&mut self.homes, Homes::of(roster));
-        let (homes, me) = (&self.homes, self.me);
+        let (homes, is_listed) = (&self.homes, |cell| roster.cells.iter().any(|listed| listed.0 == cell));
         for (&chunk, joined) in &mut self.joined {
             let join = |home| (home, DirectoryNote::Join(chunk, joined.since));
             self.notes.extend(homes.gained(&before, key(chunk)).map(join));
+            // A home does not forget by itself: a join may still be on its way there, and would then stay.
+            let former = before.gained(homes, key(chunk)).filter(|&home| is_listed(home));
+            self.notes.extend(former.map(|home| (home, DirectoryNote::Leave(chunk))));
             joined.answers.retain(|&home, _| homes.includes(key(chunk), home));
             self.joined_changes.push(chunk);
         }
-        // What came from a cell with a later roster than ours is not among these, and stays.
-        self.hosted.retain(|&chunk, _| homes.includes(key(chunk), me) || !before.includes(key(chunk), me));
-        self.evict(|cell, _| roster.cells.iter().all(|&(listed, _)| listed != cell));
+        self.evict(|cell, _| !is_listed(cell));
     }
 
     fn handle_note(&mut self, now: Tick, from: CellId, note: DirectoryNote) {

@@ -82,7 +82,8 @@ impl Post {
         if let Some(&(_, route)) = self.forwarding.get(&id) {
             return route;
         }
-        match self.records.get(&id) {
+        // A record that came as this cell ceased to be its home is no longer kept up to date.
+        match self.records.get(&id).filter(|_| self.homes.includes(id.0, self.me)) {
             Some(&(_, Some(owner))) if owner != self.me => Route::To(owner),
             Some((_, None)) => Route::Dead,
             _ => self.homes.lookup(id.0).filter(|&home| home != self.me).map_or(Route::Unknown, Route::To),

@@ -179,12 +179,15 @@ impl Session {
         Ok(())
     }
 
-    pub fn handle_report(&mut self, from: CellId, report: SeatReport) {
+    /// A handover brings reports between the update ticks. Those do not move the eye, or what the client is sent
+    /// would depend on the number of cells.
+    pub fn handle_report(&mut self, from: CellId, report: SeatReport, is_update_tick: bool) {
         if self.stage == Stage::Joining {
+            self.eye = report.at;
             self.enter(Stage::Seated(report.entity));
         }
         if self.stage == Stage::Seated(report.entity) && self.deeds.handle_report(from, &report) {
-            self.eye = report.at;
+            self.eye = if is_update_tick { report.at } else { self.eye };
             self.viewer.progress.inputs_applied = report.inputs_applied;
             self.viewer.progress.inputs_waiting = report.inputs_waiting;
             self.viewer.set_own_record(report.own_record);

@@ -138,9 +138,10 @@ impl Zone {
 
     pub fn handle_feed(&mut self, from: CellId, feed: Feed) {
         self.feeds.push(from, feed.tick, feed.news);
+        let is_update_tick = feed.tick.is_every(self.schema.rules.update_every.into());
         for report in feed.seats {
             match self.sessions.get_mut(&report.session) {
-                Some(session) => session.handle_report(from, report),
+                Some(session) => session.handle_report(from, report, is_update_tick),
                 // An entity that has outlived even the wait for it.
                 None => {
                     let leave = (report.entity, report.deeds_received, Deed::Leave);

@@ -10,9 +10,10 @@ use crate::zoo;
 
 const BEASTS: usize = 60;
 
-/// A few seeds, or as many as `CELLMESH_SEEDS` says.
+/// A few seeds, or those that `CELLMESH_SEEDS` gives, as in `100..200`.
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("CELLMESH_SEEDS").map_or(3, |count| count.parse().unwrap())
+    let range = std::env::var("CELLMESH_SEEDS").unwrap_or("0..3".into());
+    range.split_once("..").map(|(first, end)| first.parse().unwrap()..end.parse().unwrap()).unwrap()
 }
 
 fn variant(seed: u64) -> Game {

@@ -6,9 +6,10 @@ use cellmesh_wire::{CellId, hash};
 
 use crate::world::World;
 
-/// A few seeds, or ten times as many as `CELLMESH_SEEDS` says.
+/// Some seeds, or those that `CELLMESH_SEEDS` gives, as in `100..200`.
 fn seeds() -> std::ops::Range<u64> {
-    0..10 * std::env::var("CELLMESH_SEEDS").map_or(3, |count| count.parse().unwrap())
+    let range = std::env::var("CELLMESH_SEEDS").unwrap_or("0..30".into());
+    range.split_once("..").map(|(first, end)| first.parse().unwrap()..end.parse().unwrap()).unwrap()
 }
 
 /// Damages one frame in `odds`.
