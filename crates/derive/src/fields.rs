@@ -107,7 +107,7 @@ impl Field {
         let (ty, tag, audience, name) =
             (&self.ty, self.tag(), self.audience(), self.ident.unraw().to_string());
         let described = match (&self.step, self.angle, &self.bits) {
-            (Some(step), ..) => quote_spanned!(ty.span()=> __p::stepped::<#ty>(f64::from(#step))),
+            (Some(step), ..) => quote_spanned!(ty.span()=> __p::stepped::<#ty>(#step)),
             (_, true, Some(bits)) => quote_spanned!(ty.span()=> __p::angle::<#ty>(#bits)),
             (_, true, None) => quote_spanned!(ty.span()=> __p::angle::<#ty>(__p::ANGLE_BITS)),
             (_, _, Some(bits)) => quote_spanned!(ty.span()=> __p::rotation::<#ty>(#bits)),

@@ -80,10 +80,10 @@ refinement!(Angle, "`angle` is for an `f32`", [f32]);
 refinement!(Rotation, "`bits` is for a `Quat`, or goes with `angle`", [Quat]);
 
 /// The type of a field with `step`.
-pub fn stepped<T: Stepped>(size: f64) -> FieldType {
+pub fn stepped<T: Stepped>(size: impl Into<f64>) -> FieldType {
     let mut ty = T::describe();
     if let Scalar::Floats { step, .. } = &mut ty.scalar {
-        *step = Some(size);
+        *step = Some(size.into());
     }
     ty
 }

@@ -78,7 +78,10 @@ fn stalls_make_ticks_stale_and_break_no_other_rule() {
         let (mut sim, mut random) = (start(seed, 5), Random::new(seed));
         for _ in 0..20 {
             let cells: Vec<CellId> = sim.status().cells().into_iter().map(|cell| cell.0).collect();
-            sim.pause(*random.pick(&cells).unwrap(), Duration::from_secs_f64(random.range(0.0..1.2).powi(2)));
+            sim.pause(
+                *random.pick(&cells).unwrap(),
+                Duration::from_secs_f64(random.range(0.0..1.2) * random.range(0.0..1.2)),
+            );
             if random.chance(0.3) {
                 reshape(&mut sim, &variant(seed), &mut random);
             }

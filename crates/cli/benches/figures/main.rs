@@ -5,6 +5,7 @@
 #[path = "../../tests/common/mod.rs"]
 mod common;
 mod simulated;
+mod sleepers;
 mod thousand;
 
 use std::ops::RangeInclusive;
@@ -41,6 +42,7 @@ fn main() -> ExitCode {
         (std::env::args().skip(1).find(|word| !word.starts_with('-')), Scorecard::default());
     let parts = [
         ("thousand", thousand::measure as fn(&mut Scorecard)),
+        ("sleepers", sleepers::measure),
         ("identity", simulated::identity),
         ("balance", simulated::balance),
         ("handovers", simulated::handovers),

@@ -25,12 +25,11 @@ fn udp_floor_us() -> f64 {
     spent.as_secs_f64() * 10.0
 }
 
-fn proc_file(process: &Process, name: &str) -> String {
-    std::fs::read_to_string(format!("/proc/{}/{name}", process.child.id()))
-        .expect("this benchmark needs Linux")
+fn proc_file(process: u32, name: &str) -> String {
+    std::fs::read_to_string(format!("/proc/{process}/{name}")).expect("this benchmark needs Linux")
 }
 
-fn cpu_seconds(process: &Process) -> f64 {
+pub fn cpu_seconds(process: u32) -> f64 {
     proc_file(process, "stat")
         .split(' ')
         .skip(13)
@@ -39,7 +38,7 @@ fn cpu_seconds(process: &Process) -> f64 {
         .sum()
 }
 
-fn peak_megabytes(process: &Process) -> f64 {
+fn peak_megabytes(process: u32) -> f64 {
     let status = proc_file(process, "status");
     let kibibytes = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
     kibibytes.unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
@@ -68,10 +67,10 @@ pub fn measure(card: &mut Scorecard) {
         while figure(&status().1, "players") < PLAYERS && bots.child.try_wait().unwrap().is_none() {
             std::thread::sleep(Duration::from_millis(100));
         }
-        let ((started, first), cpu_before) = (status(), cpu_seconds(&dev));
+        let ((started, first), cpu_before) = (status(), cpu_seconds(dev.child.id()));
         std::thread::sleep(Duration::from_secs(48));
         let watched = text(&mut cellmesh(&format!("watch --server {server} --at 250,250 --seconds 10")));
-        let ((ended, last), cpu_after) = (status(), cpu_seconds(&dev));
+        let ((ended, last), cpu_after) = (status(), cpu_seconds(dev.child.id()));
         let report = serde_json::from_str(&bots.finish()).unwrap();
 
         let (seconds, grown) =
@@ -83,7 +82,7 @@ pub fn measure(card: &mut Scorecard) {
             "  server CPU for one client's update, over that",
             cores * 1e6 / (PLAYERS * 15.0) / floor_us,
         );
-        card.check("  server peak MB", peak_megabytes(&dev), 0.0..=400.0);
+        card.check("  server peak MB", peak_megabytes(dev.child.id()), 0.0..=400.0);
         card.check("  ticks a second", (grown("tick") - grown("skipped_ticks")) / seconds, 29.9..=30.1);
         card.note("  stale ticks", figure(&last, "stale_ticks"));
         card.note("  handovers a second", grown("handovers") / seconds);
