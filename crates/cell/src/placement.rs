@@ -5,15 +5,25 @@ use cellmesh_wire::map::{Mast, nearest};
 use cellmesh_wire::schema::{Body, Rules};
 use cellmesh_wire::{CellId, Tick, hash};
 
-/// An entity is handed over once it is as far past the border as it can go in this time.
+/// An entity is handed over once it is as far past the border as it goes in this time. That is by its own pace
+/// and not its kind's `max_speed`, which may be far more, so handovers stay in proportion to the flow.
 const MARGIN_S: f64 = 0.25;
 /// The margin is at most this share of the distance between the two masts, or a small crowd could not be split.
-const MARGIN_SHARE: f64 = 0.02;
+const MOST_SHARE: f64 = 0.02;
+/// It is at least this share, so that what is at rest does not follow every shift of the masts.
+const LEAST_SHARE: f64 = 0.002;
+/// The share of an entity's pace that is remembered after a slower turn.
+const PACE_MEMORY: f32 = 0.98;
 /// It stays at least this long with a new owner.
 const DWELL_S: f64 = 0.5;
 /// Going straight back within this time doubles its margin and its stay, up to [`MAX_BOUNCES`] times.
 const BOUNCE_S: f64 = 4.0;
 const MAX_BOUNCES: u8 = 3;
+
+/// Notes how far an entity has gone in one turn.
+pub(crate) fn note_step(travels: &mut Travels, length: f64) {
+    travels.pace = (length as f32).max(travels.pace * PACE_MEMORY);
+}
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Verdict {
@@ -46,11 +56,11 @@ impl Placement {
     }
 
     pub fn judge(&self, now: Tick, entity: &Entity, body: Option<Body>) -> Verdict {
-        let Some(body) = body else {
+        if body.is_none() {
             let cells: Vec<_> =
                 self.masts.iter().map(|mast| mast.cell).filter(|_| self.mine.is_none()).collect();
             return hash::home_of(entity.id.0, &cells).map_or(Verdict::Stay, Verdict::Go);
-        };
+        }
         let at = entity.anchors().last().unwrap_or(entity.at);
         let Some(best) = nearest(&self.masts, at).filter(|best| best.cell != self.me) else {
             return Verdict::Stay;
@@ -61,7 +71,8 @@ impl Placement {
 
         let reluctance = f64::from(1 << self.bounces(now, entity.travels));
         let apart = mine.at.distance(best.at);
-        let margin = (body.max_speed * MARGIN_S).min(apart * MARGIN_SHARE) * reluctance;
+        let run = f64::from(entity.travels.pace) * f64::from(self.rules.tick_rate) * MARGIN_S;
+        let margin = run.max(apart * LEAST_SHARE).min(apart * MOST_SHARE) * reluctance;
         let dwell = self.rules.ticks_in(DWELL_S * reluctance);
         if mine.power(at) - best.power(at) <= 2.0 * apart * margin {
             Verdict::Stay

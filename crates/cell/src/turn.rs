@@ -11,7 +11,7 @@ use crate::journal::{Event, LetterName, TurnRecord};
 use crate::population::Resident;
 use crate::senses::Senses;
 use crate::zone::{Newborn, Zone};
-use crate::{load, mailbox};
+use crate::{load, mailbox, placement};
 
 /// The most messages, spawns and jobs that one entity may start in one tick, together.
 const MAX_DEEDS_PER_TURN: u32 = 1 << 16;
@@ -92,6 +92,7 @@ impl TurnState {
             }
             _ => self.start,
         };
+        placement::note_step(&mut entity.travels, entity.at.distance(self.start));
         let teleport = entity.teleports.back().filter(|landing| landing.0 == zone.tick + zone.far);
         let teleport = teleport.map(|landing| landing.1);
         if let Some(record) = self.record {

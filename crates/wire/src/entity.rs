@@ -42,7 +42,7 @@ pub struct Entity {
     pub travels: Travels,
 }
 
-/// An entity's recent handovers, and its cost.
+/// An entity's recent handovers, its cost and its pace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Travels {
     /// The cell that it last came from, and when.
@@ -51,6 +51,8 @@ pub struct Travels {
     pub bounces: u8,
     /// A running mean of what one of its ticks costs.
     pub cost_us: f32,
+    /// The fastest that it has lately gone, in units a tick.
+    pub pace: f32,
 }
 
 /// A scheduled handover.

@@ -18,7 +18,7 @@ struct Scorecard {
 
 impl Scorecard {
     fn note(&self, what: &str, value: f64) {
-        println!("{what:58} {:>10}", (value * 1000.0).round() / 1000.0);
+        println!("{what:58} {:>10}", rounded(value));
     }
 
     fn check(&mut self, what: &str, value: f64, target: RangeInclusive<f64>) {
@@ -26,11 +26,15 @@ impl Scorecard {
         self.misses += usize::from(verdict != "ok");
         println!(
             "{what:58} {:>10}  {verdict} ({} to {})",
-            (value * 1000.0).round() / 1000.0,
-            target.start(),
-            target.end()
+            rounded(value),
+            rounded(*target.start()),
+            rounded(*target.end())
         );
     }
+}
+
+fn rounded(value: f64) -> f64 {
+    (value * 1000.0).round() / 1000.0
 }
 
 fn figure(report: &serde_json::Value, key: &str) -> f64 {
