@@ -51,6 +51,10 @@ impl Placement {
         self.masts = masts;
     }
 
+    pub fn has_mast(&self) -> bool {
+        self.mine.is_some()
+    }
+
     pub fn forget_cell(&mut self, cell: CellId) {
         self.masts.retain(|mast| mast.cell != cell);
     }

@@ -11,8 +11,10 @@ use crate::placement::Verdict;
 use crate::population::Resident;
 use crate::post::Route;
 
-/// After the masts move, this many entities a tick are judged until all have been. It reaches those that sleep.
-const SWEEP_PER_TICK: usize = 1024;
+/// After the masts move, this many entities a tick are judged until all have been. It reaches those that sleep,
+/// which are no load and can wait, unless the cell is being drained.
+const SWEEP_PER_TICK: usize = 32;
+const DRAIN_PER_TICK: usize = 1024;
 /// How long past its tick an announced entity is waited for. It may have died meanwhile.
 const EXPECT_S: f64 = 1.0;
 
@@ -28,7 +30,11 @@ impl Zone {
             self.sweep = self.population.select(|_| true);
         }
         // The world's first entities must all reach their cells before tick 0.
-        let share = if self.tick < Tick(0) { usize::MAX } else { SWEEP_PER_TICK };
+        let share = match self.placement.has_mast() {
+            _ if self.tick < Tick(0) => usize::MAX,
+            true => SWEEP_PER_TICK,
+            false => DRAIN_PER_TICK,
+        };
         let mut ids = self.sweep.split_off(self.sweep.len().saturating_sub(share));
         ids.append(&mut self.to_judge);
         for id in ids {

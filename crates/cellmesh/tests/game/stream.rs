@@ -67,6 +67,21 @@ fn among_a_thousand_the_nearest_fifty_come_in_every_update_and_the_rest_every_se
 }
 
 #[test]
+fn entities_enter_nearest_first() {
+    let mut sim = start(&crowd(3000, 500.0, 0.0, 0.0), 1);
+    let (viewer, mut farthest) = (sim.watch(DVec2::ZERO), 0.0);
+    for _ in 0..60 {
+        sim.step();
+        farthest =
+            sim.session(viewer).entities().map(|each| each.position().unwrap().length()).fold(0.0, f64::max);
+        let nearer =
+            sim.entities::<Walker>().iter().filter(|each| each.1.at.length() < farthest - 0.02).count();
+        assert!(sim.session(viewer).entities().count() >= nearer);
+    }
+    assert!((100.0..300.0).contains(&farthest));
+}
+
+#[test]
 fn through_loss_and_reordering_a_view_holds_only_true_states_and_ends_whole() {
     for (budget, range) in [(20_000, 1e9), (20_000, 25.0), (60_000, 1e9), (16_000, 40.0)] {
         let game = crowd(300, 100.0, 6.0, 0.01).budget_bytes_per_s(budget).view_range(range);

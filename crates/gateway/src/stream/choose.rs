@@ -1,6 +1,6 @@
 //! Choosing which entities go into one client's update.
 //!
-//! An entity's turn comes when the frame plus its slot is a multiple of its period: every client then gets it in
+//! An entity's turn comes when the beat plus its slot is a multiple of its period: every client then gets it in
 //! the same frames, and most share one baseline.
 
 use cellmesh_wire::schema::Rules;
@@ -14,6 +14,8 @@ use super::viewer::{Known, LEAVING, Viewer};
 
 /// The share of the room that is planned for. The rest takes up the spread, and entities that enter.
 const PLANNED_SHARE: f32 = 0.92;
+/// An id, and little else.
+const LEAST_ENTERING_BITS: usize = 80;
 const LONGEST_PERIOD: u32 = 1 << (LEVELS - 1);
 
 /// An entity chosen for an update.
@@ -26,9 +28,17 @@ pub(super) struct Pick {
     is_dropped: bool,
 }
 
+impl Pick {
+    fn new(index: u32, known: &Known) -> Self {
+        Self { index, slot: known.slot, ..Self::default() }
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Chooser {
     planner: Planner,
+    /// The squared distance and the place of each entity that has yet to enter.
+    strangers: Vec<u64>,
     by_urgency: Vec<u64>,
 }
 
@@ -43,11 +53,11 @@ fn appraise(table: &Table, eye: DVec3, known: &Known) -> (f32, bool) {
 
 impl Chooser {
     pub fn new(rules: &Rules) -> Self {
-        Self { planner: Planner::new(rules), by_urgency: Vec::new() }
+        Self { planner: Planner::new(rules), strangers: Vec::new(), by_urgency: Vec::new() }
     }
 
     /// Fills `picks` with the entities whose turn it is or has been, in order of slot. `room_bits` is what an
-    /// update usually holds.
+    /// update usually holds. Those that have yet to enter are left for [`Self::admit`].
     pub fn choose(
         &mut self,
         viewer: &mut Viewer,
@@ -56,34 +66,67 @@ impl Chooser {
         room_bits: usize,
         picks: &mut Vec<Pick>,
     ) {
-        let frame = table.frame;
-        if !viewer.plan.holds(frame, eye, viewer.known.len()) {
-            let entities = viewer.known.iter().map(|known| appraise(table, eye, known));
+        let beat = table.beat;
+        if !viewer.plan.holds(beat, eye, viewer.known.len()) {
+            let entities = viewer.known.iter().map(|known| (appraise(table, eye, known), known.sent == 0));
             viewer.plan =
-                self.planner.plan(frame, eye, entities, room_bits as f32 * PLANNED_SHARE / viewer.mean_bits);
+                self.planner.plan(beat, eye, entities, room_bits as f32 * PLANNED_SHARE / viewer.mean_bits);
         }
         let mut reach = [f32::INFINITY; 32];
         reach[..LEVELS].copy_from_slice(&viewer.plan.reach);
         picks.clear();
+        self.strangers.clear();
         // Whether an entity is due cannot be predicted, so the answers are gathered as bits, without a branch.
         for (first, block) in (0..).step_by(64).zip(viewer.known.chunks(64)) {
             let mut due = block.iter().rev().fold(0u64, |due, known| {
                 // The highest bit that has changed since it was last sent: the longest period that has come round.
-                let turned = frame.wrapping_add(known.slot) ^ known.sent.wrapping_add(known.slot);
+                let turned = beat.wrapping_add(known.slot) ^ known.sent.wrapping_add(known.slot);
                 let level = (turned | 1 | (u32::from(known.sent == 0) * LONGEST_PERIOD)).ilog2();
                 let (squared, changes) = appraise(table, eye, known);
                 due << 1 | u64::from(changes & (squared <= reach[level as usize]))
             });
             while due != 0 {
-                let place = due.trailing_zeros();
-                picks.push(Pick {
-                    index: first + place,
-                    slot: block[place as usize].slot,
-                    ..Pick::default()
-                });
+                let (place, known) = (due.trailing_zeros(), &block[due.trailing_zeros() as usize]);
+                match (known.sent == 0).then(|| appraise(table, eye, known).0) {
+                    Some(squared) => {
+                        self.strangers.push(u64::from(squared.to_bits()) << 32 | u64::from(first + place))
+                    }
+                    None => picks.push(Pick::new(first + place, known)),
+                }
                 due &= due - 1;
             }
         }
+    }
+
+    /// Adds entities that have yet to enter, nearest first, until they fill `spare_bits`. `encode` gives one's bits.
+    /// Returns whether there were any.
+    pub fn admit(
+        &mut self,
+        viewer: &Viewer,
+        mut spare_bits: usize,
+        picks: &mut Vec<Pick>,
+        mut encode: impl FnMut(&Known) -> Span,
+    ) -> bool {
+        let most = spare_bits / LEAST_ENTERING_BITS + 1;
+        if most < self.strangers.len() {
+            self.strangers.select_nth_unstable(most);
+            self.strangers.truncate(most);
+        }
+        self.strangers.sort_unstable();
+        for (count, &key) in self.strangers.iter().enumerate() {
+            let known = &viewer.known[key as u32 as usize];
+            let pick = Pick { bits: encode(known), ..Pick::new(key as u32, known) };
+            let bits = (pick.bits.count + code_bits(16)) as usize;
+            if bits > spare_bits && count > 0 {
+                break;
+            }
+            spare_bits = spare_bits.saturating_sub(bits);
+            picks.push(pick);
+        }
+        if !self.strangers.is_empty() {
+            picks.sort_by_key(|pick| pick.slot);
+        }
+        !self.strangers.is_empty()
     }
 
     /// Drops the least urgent of the encoded picks, which take `needed` bits, until the rest fit in `room_bits`.
@@ -101,10 +144,10 @@ impl Chooser {
             let known = &viewer.known[pick.index as usize];
             let squared = appraise(table, eye, known).0;
             let level = viewer.plan.level_at(squared);
-            // In sixteenths of a period. One that enters counts as a little late, and the nearest as very.
+            // In sixteenths of a period. The nearest count as very late.
             let lateness = match known.sent {
-                0 => 17 + (table.frame - known.since).min(64) / 16,
-                sent => ((table.frame - sent).min(1 << 16) * 16) >> level,
+                0 => 17 + (table.frame - known.since).min(1 << 16) / 4,
+                sent => ((table.beat - sent).min(1 << 16) * 16) >> level,
             };
             let urgency = (lateness + if level == 0 { 48 } else { 0 }).min(1 << 20) << 11
                 | (!squared.to_bits() >> 20 & 0x7ff);
@@ -132,7 +175,7 @@ impl Chooser {
 }
 
 /// The length of some entries, with the gaps between their slots.
-fn bits_of<'a>(picks: impl Iterator<Item = &'a Pick>) -> usize {
+pub(super) fn bits_of<'a>(picks: impl Iterator<Item = &'a Pick>) -> usize {
     let mut next_slot = 0;
     picks
         .map(|pick| {

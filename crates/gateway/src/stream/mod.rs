@@ -80,7 +80,11 @@ impl Streamer {
         let (room_bits, usual_bits) = (room_in(allowance), room_in(viewer.budget.share()));
 
         self.chooser.choose(viewer, &self.table, eye, usual_bits, &mut self.picks);
-        let needed = self.encode_picks(viewer);
+        let mut needed = self.encode_picks(viewer);
+        let encode = |known: &_| self.encoder.encode(&self.table, known);
+        if self.chooser.admit(viewer, room_bits.saturating_sub(needed), &mut self.picks, encode) {
+            needed = choose::bits_of(self.picks.iter());
+        }
         if needed > room_bits {
             self.chooser.fit(viewer, &self.table, eye, (needed, room_bits), &mut self.picks);
         }
@@ -109,7 +113,7 @@ impl Streamer {
                 next_slot = pick.slot + 1;
             }
             send(Bytes::copy_from_slice(self.out.as_bytes()));
-            viewer.note_sent(&header, entries);
+            viewer.note_sent(&header, self.table.beat, entries);
             self.sent_updates += entries.len() as u64;
             rest = after;
         }

@@ -4,7 +4,6 @@
 //! the period doubles change slowly, so a plan serves a few frames.
 
 use cellmesh_wire::schema::Rules;
-use cellmesh_wire::stream::Frame;
 use glam::DVec3;
 
 /// So many of the nearest changing entities go in every frame, if half the room allows.
@@ -13,8 +12,10 @@ const NEAREST: f32 = 64.0;
 const FAR_PERIOD_S: f64 = 0.55;
 /// The periods are 1, 2, 4 and so on, this many of them.
 pub(super) const LEVELS: usize = 13;
+/// What an entity that enters takes of each update in a plan's life, where one that has changed takes 1.
+const ENTERING_COST: f32 = 1.5;
 /// The frames that a plan serves.
-const LIFE: Frame = 4;
+const LIFE: u32 = 4;
 /// A ring is the exponent and the top bits of the squared distance: each is about 4% wider than the last.
 const RING_SHIFT: u32 = 20;
 const RINGS: usize = 1 << (31 - RING_SHIFT);
@@ -25,14 +26,14 @@ pub(super) struct Plan {
     pub reach: [f32; LEVELS],
     eye: DVec3,
     known: usize,
-    expires: Frame,
+    expires: u32,
 }
 
 impl Plan {
     /// Whether it still suits a client who looks from `eye` at so many entities.
-    pub fn holds(&self, frame: Frame, eye: DVec3, known: usize) -> bool {
+    pub fn holds(&self, beat: u32, eye: DVec3, known: usize) -> bool {
         let has_stayed = self.eye.distance_squared(eye) as f32 <= self.reach[0] / 16.0;
-        frame < self.expires && has_stayed && known.abs_diff(self.known) <= self.known / 16
+        beat < self.expires && has_stayed && known.abs_diff(self.known) <= self.known / 16
     }
 
     /// The period at a squared distance, as a power of two.
@@ -55,22 +56,23 @@ impl Planner {
         Self { far_period, counts: Box::new([0; RINGS]), plans_made: 0 }
     }
 
-    /// `entities` gives the squared distance of each that the client knows, and whether it has changed since the
-    /// client last had it. `capacity` is how many fit in an update.
+    /// `entities` gives the squared distance of each that the client knows, whether it has changed since the
+    /// client last had it, and whether it has yet to enter. `capacity` is how many fit in an update.
     pub fn plan(
         &mut self,
-        frame: Frame,
+        beat: u32,
         eye: DVec3,
-        entities: impl ExactSizeIterator<Item = (f32, bool)>,
+        entities: impl ExactSizeIterator<Item = ((f32, bool), bool)>,
         capacity: f32,
     ) -> Plan {
-        let (known, mut changing) = (entities.len(), 0);
-        for (squared, changes) in entities {
+        let (known, mut changing, mut entering) = (entities.len(), 0, 0);
+        for ((squared, changes), enters) in entities {
+            entering += u32::from(enters);
             self.counts[(squared.to_bits() >> RING_SHIFT) as usize % RINGS] += u32::from(changes);
             changing += u32::from(changes);
         }
         let nearest = NEAREST.min(capacity / 2.0).max(1.0);
-        let (near, longest) = self.share_out(changing as f32, nearest, capacity);
+        let (near, longest) = self.share_out(changing as f32, nearest, capacity, entering as f32);
 
         let (mut reach, mut level, mut nearer) = ([f32::INFINITY; LEVELS], 0, 0);
         let mut next = |ring: usize, count: u32| {
@@ -87,12 +89,12 @@ impl Planner {
         }
         // Lives differ, so that clients who joined together do not all plan in one frame.
         self.plans_made = self.plans_made.wrapping_add(1);
-        Plan { reach, eye, known, expires: frame + LIFE - 1 + self.plans_made % 3 }
+        Plan { reach, eye, known, expires: beat + LIFE - 1 + self.plans_made % 3 }
     }
 
     /// Counted outward, the first `near` entities have a period of 1, and it doubles each time that the count
     /// does, up to the longest. Returns `near` and the longest.
-    fn share_out(&self, changing: f32, nearest: f32, capacity: f32) -> (f32, u32) {
+    fn share_out(&self, changing: f32, nearest: f32, capacity: f32, entering: f32) -> (f32, u32) {
         let demand = |near: f32, longest: u32| {
             let (mut demand, mut covered, mut period) = (0.0, 0.0, 1);
             while period < longest && near * (period as f32) < changing {
@@ -106,6 +108,8 @@ impl Planner {
         while longest < 1 << (LEVELS - 1) && nearest + (changing - nearest) / longest as f32 > capacity {
             longest *= 2;
         }
+        // What is between also gives way to entities that wait to enter.
+        let capacity = capacity - (entering * ENTERING_COST).min(capacity / 2.0);
         let (mut low, mut high) = (0.0, changing + 1.0);
         for _ in 0..12 {
             let near = (low + high) / 2.0;

@@ -56,6 +56,9 @@ impl Entry {
 #[derive(Debug)]
 pub(super) struct Table {
     pub frame: Frame,
+    /// Counts the frames that have been cut. Turns go by this, so that after a gateway has had to skip frames no
+    /// more is due than usual, and it can catch up.
+    pub beat: u32,
     pub layouts: Vec<Layout>,
     pub briefs: Vec<Brief>,
     pub entries: Vec<Option<Entry>>,
@@ -74,6 +77,7 @@ impl Table {
     pub fn new(schema: &Schema) -> Self {
         Self {
             frame: 0,
+            beat: 0,
             layouts: schema.kinds.iter().map(Layout::of).collect(),
             briefs: Vec::new(),
             entries: Vec::new(),
@@ -92,7 +96,7 @@ impl Table {
     }
 
     pub fn update(&mut self, frame: Frame, mirror: &Mirror<Vec<u8>>, changed: &[EntityId]) {
-        self.frame = frame;
+        (self.frame, self.beat) = (frame, self.beat + 1);
         let mut arrived = Vec::new();
         if self.mirror_version.replace(mirror.population_version()) != Some(mirror.population_version()) {
             arrived = self.follow_population(mirror);

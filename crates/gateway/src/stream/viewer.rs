@@ -25,8 +25,8 @@ pub(super) struct Known {
     pub since: Frame,
     /// The newest state that the client has: 0 if none, or [`LEAVING`].
     pub acknowledged: Frame,
-    /// When it was last sent; 0 if never.
-    pub sent: Frame,
+    /// The beat in which it was last sent; 0 if never.
+    pub sent: u32,
 }
 
 #[derive(Debug)]
@@ -137,8 +137,8 @@ impl Viewer {
         }
     }
 
-    pub(super) fn note_sent(&mut self, header: &Header, picks: &[Pick]) {
-        picks.iter().for_each(|pick| self.known[pick.index as usize].sent = header.frame);
+    pub(super) fn note_sent(&mut self, header: &Header, beat: u32, picks: &[Pick]) {
+        picks.iter().for_each(|pick| self.known[pick.index as usize].sent = beat);
         if self.in_flight.len() == MAX_IN_FLIGHT {
             self.in_flight.pop_front();
         }
