@@ -1,6 +1,7 @@
 //! The cell as its driver sees it: frames and time in, actions and ticks out.
 
 use bytes::Bytes;
+use cellmesh_wire::batch::Batch;
 use cellmesh_wire::control::{CellReport, Role, ToMaster};
 use cellmesh_wire::map::Mast;
 use cellmesh_wire::member::{Member, Word};
@@ -33,6 +34,9 @@ pub struct Cell {
     current: Option<(Box<Resident>, TurnState)>,
     masts: Option<Vec<Mast>>,
     roster_changed: bool,
+    /// The highest number that a roster has listed.
+    newest_cell: CellId,
+    drain_refusal: Option<String>,
     released: bool,
     keeps_journal: bool,
 }
@@ -48,6 +52,8 @@ impl Cell {
             current: None,
             masts: None,
             roster_changed: false,
+            newest_cell: CellId(0),
+            drain_refusal: None,
             released: false,
             keeps_journal: false,
         }
@@ -84,6 +90,11 @@ impl Cell {
     /// Asks the master to move everything elsewhere.
     pub fn ask_to_drain(&mut self) {
         self.member.send(Peer::Master, &ToMaster::Drain);
+    }
+
+    /// Why the master will not, if it has said so since the last call.
+    pub fn take_drain_refusal(&mut self) -> Option<String> {
+        self.drain_refusal.take()
     }
 
     /// Whether the cell has been drained, and stopping it loses nothing.
@@ -188,7 +199,12 @@ impl Cell {
 impl Node for Cell {
     fn handle_frame(&mut self, now: Time, from: Peer, frame: &[u8]) {
         let taken = match from {
-            Peer::Cell(cell) => decode(frame, "batch").map(|batch| self.pace.push_batch(cell, batch)),
+            Peer::Cell(cell) => decode(frame, "batch").map(|batch: Batch| {
+                // A cell's last batch can be read after the roster without it, and its promise is then void.
+                let has_gone =
+                    cell <= self.newest_cell && self.member.roster().cells.iter().all(|each| each.0 != cell);
+                self.pace.push_batch(cell, Batch { more: batch.more && !has_gone, ..batch });
+            }),
             Peer::Gateway(id) => decode(frame, "errands").map(|errands| self.pace.push_errands(id, errands)),
             Peer::Master | Peer::Caller(_) => {
                 match self.member.handle_frame(now, frame) {
@@ -196,6 +212,8 @@ impl Node for Cell {
                         let cells = &self.member.roster().cells;
                         let gone = before.cells.iter().filter(|cell| !cells.contains(cell));
                         gone.for_each(|&(cell, _)| self.pace.stop_waiting_for(cell));
+                        self.newest_cell =
+                            cells.iter().map(|cell| cell.0).fold(self.newest_cell, CellId::max);
                         self.roster_changed = true;
                     }
                     Some(Word::Masts(masts)) => self.masts = Some(masts),
@@ -203,6 +221,7 @@ impl Node for Cell {
                         Some(zone) => zone.dump_at = Some(tick),
                         None => self.member.send(Peer::Master, &ToMaster::Dump(tick, Vec::new(), true)),
                     },
+                    Some(Word::NoDrain(reason)) => self.drain_refusal = Some(reason),
                     Some(Word::Release) => self.released = true,
                     None => {}
                 }

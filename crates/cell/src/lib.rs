@@ -23,5 +23,5 @@ mod zone;
 
 pub use cell::{Cell, Logic};
 pub use senses::{Sensed, Senses};
-pub use turn::{Job, Turn};
+pub use turn::{JOB_BIT, Job, Turn};
 pub use zone::{Admission, Join, Newborn};

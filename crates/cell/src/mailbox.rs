@@ -11,7 +11,7 @@ use cellmesh_wire::{EntityId, Tick};
 /// How long a pair of entities remember each other. A message that takes longer to arrive is dropped and counted.
 pub(crate) const MEMORY_S: f64 = 30.0;
 /// The most messages that may wait for one entity.
-const MAX_INBOX: usize = 1 << 16;
+const MAX_INBOX: usize = 1 << 18;
 
 /// What became of a message at its target.
 #[derive(Debug, PartialEq)]

@@ -16,6 +16,9 @@ use crate::{load, mailbox, placement};
 /// The most messages, spawns and jobs that one entity may start in one tick, together.
 const MAX_DEEDS_PER_TURN: u32 = 1 << 16;
 
+/// Set in the sender of a job's result, and in no entity's id.
+pub const JOB_BIT: u64 = 1 << 63;
+
 /// Slow work that an entity has asked for. Give it back with [`crate::Cell::finish_job`].
 #[derive(Debug)]
 pub struct Job {
@@ -228,6 +231,11 @@ impl<'a> Turn<'a> {
         self.state.dies = true;
     }
 
+    /// Whether [`Self::despawn`] has been called. No more of the game's code should then run for the entity.
+    pub fn is_despawned(&self) -> bool {
+        self.state.dies
+    }
+
     /// Lands the entity somewhere at the start of its turn K ticks from now. From the next tick it stays put.
     pub fn teleport(&mut self, to: DVec3) {
         let landing = self.zone.tick + self.zone.far;
@@ -251,7 +259,7 @@ impl<'a> Turn<'a> {
     /// Notes that slow work has begun. The cell is not drained until it has finished.
     pub fn start_job(&mut self) -> Job {
         self.zone.jobs_running += 1;
-        Job { id: self.next_id(), owner: self.id() }
+        Job { id: EntityId(self.next_id().0 | JOB_BIT), owner: self.id() }
     }
 
     /// Records what the game's code cost in this turn.
@@ -286,6 +294,9 @@ impl<'a> Turn<'a> {
     /// Sends the player a message or a reply, or throws them out.
     pub fn notify(&mut self, notice: Notice) {
         if let Some(seat) = &mut self.resident.entity.seat {
+            if let Notice::Kicked(_) = notice {
+                (seat.left, seat.inputs, seat.messages) = (true, Default::default(), Vec::new());
+            }
             self.zone.notify(seat, notice);
         }
     }

@@ -183,7 +183,8 @@ impl Simulation {
         self.sim.checker().row(id.0).map(|row| CellId(row.cell))
     }
 
-    /// A hash of every field of every entity in every tick so far. It is the same on any number of cells.
+    /// A hash of every field of every entity in every tick so far. It is the same on any number of cells. Compare
+    /// it between runs, and do not store it: it may differ in another release.
     pub fn world_hash(&self) -> u64 {
         self.sim.checker().world_hash()
     }
@@ -200,12 +201,12 @@ impl Simulation {
         self.sim.down_bytes_per_s_max()
     }
 
-    /// Why ticks have been stale, in words.
+    /// Why ticks have been stale, in words for people.
     pub fn stale_causes(&self) -> Vec<&'static str> {
         self.sim.checker().stale_causes().into_iter().collect()
     }
 
-    /// The first breaches of the contract, in words. A sound mesh has none, whatever the game does.
+    /// The first breaches of the contract, in words for people. A sound mesh has none, whatever the game does.
     pub fn violations(&self) -> Vec<String> {
         self.sim.checker().violations().iter().map(ToString::to_string).collect()
     }
@@ -251,11 +252,14 @@ impl Simulation {
     }
 
     /// Starts one more cell, with this game or another build of it. Fails if the master refuses it.
-    pub fn add_cell(&mut self, game: &Game) -> Result<(), Error> {
+    pub fn add_cell(&mut self, game: &Game) -> Result<CellId, Error> {
         let (schema, refused) = (game.schema()?, self.sim.refusals().len());
         self.sim.add_cell(schema.clone(), Box::new(Runner::new(game, &schema, Timing::Virtual)));
         self.step();
-        self.sim.refusals().get(refused).map_or(Ok(()), |reason| Err(Error::new(reason)))
+        match (self.sim.refusals().get(refused).cloned(), self.status().cells().last()) {
+            (None, Some(newest)) => Ok(newest.id()),
+            (reason, _) => Err(Error::new(reason.unwrap_or_else(|| "the cell did not join".into()))),
+        }
     }
 
     /// Begins to empty a cell, which stops a second or two later.
@@ -263,7 +267,7 @@ impl Simulation {
         self.sim.drain(cell.0).map_err(Error::new)
     }
 
-    /// Stalls a cell for a while, which makes ticks stale.
+    /// Stalls a cell for a while, which makes ticks stale. After 15 s the master takes it for dead.
     pub fn pause(&mut self, cell: CellId, span: Duration) {
         self.sim.pause(Peer::Cell(cell.0), span);
     }

@@ -109,8 +109,7 @@ impl Gateway {
         self.zone.as_mut().is_some_and(|zone| zone.serve(now, limit, clients))
     }
 
-    /// Makes the zone match the roster. Clients keep the schema that they were told, so a grown one is taken up
-    /// only by a gateway that has none.
+    /// Makes the zone match the roster.
     fn follow_world(&mut self, now: Time) {
         let world = self.member.roster().world.as_ref();
         let is_same = |zone: &Zone| world.is_some_and(|world| world.origin == zone.origin);

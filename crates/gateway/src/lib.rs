@@ -2,6 +2,7 @@
 //! cells, and streams each its own view. It has no game code, and knows nothing of QUIC.
 
 mod deeds;
+mod editions;
 mod feeds;
 mod gateway;
 mod session;

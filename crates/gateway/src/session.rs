@@ -12,6 +12,7 @@ use cellmesh_wire::{CellId, EntityId, PROTOCOL_VERSION, Time, decode, encode, re
 use glam::DVec3;
 
 use crate::deeds::Deeds;
+use crate::editions::EditionNumber;
 use crate::gateway::ClientLink;
 use crate::stream::Viewer;
 
@@ -19,6 +20,8 @@ use crate::stream::Viewer;
 const SEATING_PATIENCE: Duration = Duration::from_secs(10);
 /// How long a session outlives its connection while its entity is told.
 const PARTING_PATIENCE: Duration = Duration::from_secs(30);
+/// How long a visit that the game has ended goes on for the sake of its last messages.
+const LAST_WORDS: Duration = Duration::from_secs(1);
 /// The messages that a client may send each second, and at once.
 const MESSAGES_PER_S: f64 = 120.0;
 const MESSAGE_BURST: f64 = 256.0;
@@ -42,6 +45,7 @@ pub(crate) enum Stage {
 pub(crate) struct Session {
     /// None once the client has gone.
     pub link: Option<ClientLink>,
+    pub edition: EditionNumber,
     pub stage: Stage,
     pub is_spectator: bool,
     /// When it connected, or disconnected.
@@ -53,15 +57,18 @@ pub(crate) struct Session {
     pub outbox: VecDeque<Bytes>,
     /// Why the game has ended the visit.
     pub verdict: Option<String>,
+    /// When it ends even if messages still wait.
+    last_words_until: Option<Time>,
     notices_taken: u64,
     early_notices: BTreeMap<u64, Notice>,
     message_allowance: (f64, Time),
 }
 
 impl Session {
-    pub fn new(now: Time, link: ClientLink) -> Self {
+    pub fn new(now: Time, link: ClientLink, edition: EditionNumber) -> Self {
         Self {
             link: Some(link),
+            edition,
             stage: Stage::Silent,
             is_spectator: false,
             since: now,
@@ -70,6 +77,7 @@ impl Session {
             viewer: Viewer::new(),
             outbox: VecDeque::new(),
             verdict: None,
+            last_words_until: None,
             notices_taken: 0,
             early_notices: BTreeMap::new(),
             message_allowance: (MESSAGE_BURST, now),
@@ -196,7 +204,6 @@ impl Session {
 
     pub fn handle_notice(&mut self, number: u64, notice: Notice) {
         if self.early_notices.len().max(self.outbox.len()) >= MAX_NOTICES {
-            self.outbox.clear();
             self.verdict
                 .get_or_insert_with(|| format!("more than {MAX_NOTICES} messages wait for the client"));
         } else if number >= self.notices_taken {
@@ -205,7 +212,7 @@ impl Session {
         while let Some(notice) = self.early_notices.remove(&self.notices_taken) {
             self.notices_taken += 1;
             match notice {
-                Notice::Message(message) if self.link.is_some() => {
+                Notice::Message(message) if self.link.is_some() && self.verdict.is_none() => {
                     self.outbox.push_back(encode(&ToClient::Message(message)))
                 }
                 Notice::Message(_) => {}
@@ -234,6 +241,11 @@ impl Session {
 
     /// Why the connection must end, if it must.
     pub fn take_verdict(&mut self, now: Time) -> Option<String> {
+        // What the game said before it ended the visit is sent first, and given one period to arrive.
+        let has_last_words = self.verdict.is_some() && !self.outbox.is_empty();
+        if has_last_words && now < *self.last_words_until.get_or_insert(now + LAST_WORDS) {
+            return None;
+        }
         let is_overdue = now - self.since > SEATING_PATIENCE;
         self.verdict.take().or_else(|| match self.stage {
             Stage::Silent if is_overdue => Some("the client never said hello".into()),

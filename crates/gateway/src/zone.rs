@@ -8,15 +8,15 @@ use cellmesh_wire::feed::{Deed, Errands, Feed};
 use cellmesh_wire::hash::home_of;
 use cellmesh_wire::member::Member;
 use cellmesh_wire::node::Peer;
-use cellmesh_wire::schema::Schema;
+use cellmesh_wire::schema::{Rules, Schema};
 use cellmesh_wire::stream::Frame;
 use cellmesh_wire::{CellId, GatewayId, SessionId, Tick, Time, Timetable};
 use rustc_hash::FxHashMap;
 
+use crate::editions::Editions;
 use crate::feeds::Feeds;
 use crate::gateway::{ClientLink, Clients, MAX_CLIENTS};
 use crate::session::{Session, Stage};
-use crate::stream::Streamer;
 
 /// How long a frame waits for a cell's feed, in quarters of a tick: a cell may itself wait a tick for a neighbour.
 const FEED_PATIENCE_QUARTERS: i64 = 6;
@@ -27,11 +27,11 @@ const SESSION_BITS: u32 = 40;
 pub(crate) struct Zone {
     /// The start of tick 0 on the master's clock, which tells one world from the next.
     pub origin: Time,
-    schema: Schema,
+    rules: Rules,
     cells: BTreeSet<CellId>,
     open_cells: Vec<CellId>,
     feeds: Feeds,
-    streamer: Streamer,
+    editions: Editions,
 
     sessions: BTreeMap<SessionId, Session>,
     links: FxHashMap<ClientLink, SessionId>,
@@ -44,6 +44,7 @@ pub(crate) struct Zone {
     /// The clients that have yet to be served in this frame, last first.
     unserved: Vec<SessionId>,
     sent_bytes: u64,
+    sent_updates: u64,
 }
 
 impl Zone {
@@ -51,11 +52,11 @@ impl Zone {
         let every = i64::from(world.schema.rules.update_every);
         Self {
             origin: world.origin,
-            schema: world.schema.clone(),
+            rules: world.schema.rules,
             cells: BTreeSet::new(),
             open_cells: Vec::new(),
             feeds: Feeds::new(&world.schema),
-            streamer: Streamer::new(&world.schema),
+            editions: Editions::new(&world.schema),
             sessions: BTreeMap::new(),
             links: FxHashMap::default(),
             last_session: SessionId(u64::from(me.0) << SESSION_BITS),
@@ -65,14 +66,12 @@ impl Zone {
             next_frame: now + (every - now.0.rem_euclid(every)),
             unserved: Vec::new(),
             sent_bytes: 0,
+            sent_updates: 0,
         }
     }
 
     pub fn offer_schema(&mut self, schema: &Schema) {
-        if self.links.is_empty() && self.schema != *schema {
-            self.schema = schema.clone();
-            self.streamer = Streamer::new(schema);
-        }
+        self.editions.offer(schema);
     }
 
     pub fn follow_roster(&mut self, roster: &Roster) {
@@ -97,7 +96,7 @@ impl Zone {
             players: count(false),
             spectators: count(true),
             sent_bytes: self.sent_bytes,
-            sent_updates: self.streamer.sent_updates,
+            sent_updates: self.sent_updates,
         }
     }
 
@@ -110,7 +109,7 @@ impl Zone {
             return Err(format!("the gateway is full: it has {MAX_CLIENTS} clients"));
         }
         self.last_session.0 += 1;
-        self.sessions.insert(self.last_session, Session::new(now, link));
+        self.sessions.insert(self.last_session, Session::new(now, link, self.editions.newest()));
         self.links.insert(link, self.last_session);
         Ok(())
     }
@@ -127,18 +126,24 @@ impl Zone {
         else {
             return Ok(());
         };
-        self.joins.extend(session.handle_message(now, &self.schema, message)?.map(|name| (id, name)));
+        self.joins.extend(
+            session
+                .handle_message(now, &self.editions.get(session.edition).schema, message)?
+                .map(|name| (id, name)),
+        );
         Ok(())
     }
 
     pub fn handle_datagram(&mut self, link: ClientLink, datagram: &[u8]) -> Result<(), String> {
         let session = self.links.get(&link).and_then(|id| self.sessions.get_mut(id));
-        session.map_or(Ok(()), |session| session.handle_datagram(&self.schema, datagram))
+        session.map_or(Ok(()), |session| {
+            session.handle_datagram(&self.editions.get(session.edition).schema, datagram)
+        })
     }
 
     pub fn handle_feed(&mut self, from: CellId, feed: Feed) {
         self.feeds.push(from, feed.tick, feed.news);
-        let is_update_tick = feed.tick.is_every(self.schema.rules.update_every.into());
+        let is_update_tick = feed.tick.is_every(self.rules.update_every.into());
         for report in feed.seats {
             match self.sessions.get_mut(&report.session) {
                 Some(session) => session.handle_report(from, report, is_update_tick),
@@ -172,7 +177,7 @@ impl Zone {
         }
         // A gateway that has fallen behind finishes the frame that it is on, then skips to the newest.
         if self.unserved.is_empty() && self.frame_due(timetable) <= now {
-            let every = i64::from(self.schema.rules.update_every);
+            let every = i64::from(self.rules.update_every);
             let mut tick = self.next_frame;
             self.next_frame = tick + every;
             while self.frame_due(timetable) <= now {
@@ -205,7 +210,11 @@ impl Zone {
 
     fn cut_frame(&mut self, tick: Tick, frame: Frame) {
         let changed = self.feeds.advance_to(tick);
-        self.streamer.begin_frame(frame, &self.feeds.mirror, &changed);
+        for edition in
+            self.editions.in_use(|number| self.sessions.values().any(|each| each.edition == number))
+        {
+            edition.streamer.begin_frame(frame, &self.feeds.mirror, &changed);
+        }
         self.unserved
             .extend(self.sessions.iter().rev().filter(|(_, each)| each.link.is_some()).map(|(&id, _)| id));
     }
@@ -217,13 +226,12 @@ impl Zone {
             else {
                 continue;
             };
-            // What the game said just before it ended the visit is given one period to arrive.
-            if let Some(reason) = session.outbox.is_empty().then(|| session.take_verdict(now)).flatten() {
+            if let Some(reason) = session.take_verdict(now) {
                 clients.close(link, &reason);
                 self.close_session(now, link);
                 continue;
             }
-            let mut allowance = session.viewer.budget.allowance(now, &self.schema.rules);
+            let mut allowance = session.viewer.budget.allowance(now, &self.rules);
             // Reliable messages go first, and the transport frames them with the update.
             while let Some(message) = session.outbox.pop_front_if(|_| allowance > 0) {
                 clients.send_message(link, &message);
@@ -233,7 +241,8 @@ impl Zone {
                 let avatar = if let Stage::Seated(id) = session.stage { Some(id) } else { None };
                 let room = (allowance, clients.max_datagram(link));
                 let send = |datagram| clients.send_datagram(link, datagram);
-                self.streamer.stream(&mut session.viewer, session.eye, avatar, room, send);
+                let streamer = &mut self.editions.get(session.edition).streamer;
+                self.sent_updates += streamer.stream(&mut session.viewer, session.eye, avatar, room, send);
             }
             let sent = clients.flush(link);
             session.viewer.budget.charge(now, sent);

@@ -14,6 +14,7 @@ use crate::world::Running;
 
 /// The most cells and gateways in one mesh, together.
 const MAX_NODES: usize = 1024;
+const MAX_LOST_CELLS: usize = 64;
 const MAX_ADDRESS_BYTES: usize = 300;
 /// A node that says nothing for this long is taken for dead.
 const SILENCE: Duration = Duration::from_secs(15);
@@ -66,6 +67,8 @@ pub struct Master {
     pub(crate) gateways: BTreeMap<GatewayId, GatewayEntry>,
     /// The counters of cells that have gone.
     pub(crate) departed: Counters,
+    /// The last cells to have gone without being drained.
+    pub(crate) lost_cells: Vec<CellId>,
     pub(crate) roster_version: u64,
     callers: BTreeMap<Peer, Caller>,
     last_ids: (CellId, GatewayId),
@@ -84,6 +87,7 @@ impl Master {
             cells: BTreeMap::new(),
             gateways: BTreeMap::new(),
             departed: Counters::default(),
+            lost_cells: Vec::new(),
             roster_version: 0,
             callers: BTreeMap::new(),
             last_ids: Default::default(),
@@ -114,15 +118,18 @@ impl Master {
         Ok(gateway.door.clone())
     }
 
-    /// Begins to empty a cell, which leaves the roster when it is done.
+    /// Begins to empty a cell, which leaves the roster when it is done. If the only others are still joining,
+    /// it begins when one of them has.
     pub fn drain(&mut self, now: Time, id: CellId) -> Result<(), Refusal> {
         let others_run = self.running_cells().iter().any(|&other| other != id);
+        let others_come = self.cells.iter().any(|(&other, cell)| other != id && cell.stage == Stage::Joining);
         let known = self.cells.keys().map(CellId::to_string).collect::<Vec<_>>().join(", ");
         let world = self.world.as_mut().ok_or(Refusal::NoWorld)?;
         let cell = self.cells.get_mut(&id).ok_or(Refusal::NoSuchCell(id, known))?;
         if cell.stage <= Stage::Running {
+            cell.awaits_drain = !others_run && others_come;
             if !others_run {
-                return Err(Refusal::LastCell(id));
+                return if others_come { Ok(()) } else { Err(Refusal::LastCell(id)) };
             }
             cell.enter(Stage::Draining, world.timetable().tick_at(now));
             world.balancer.remove(id);
@@ -206,7 +213,7 @@ impl Master {
                 let (stage, stage_since, skips) = (Stage::Joining, Tick(0), VecDeque::new());
                 self.cells.insert(
                     self.last_ids.0,
-                    CellEntry { link, address, stage, stage_since, report: None, skips },
+                    CellEntry { link, address, stage, stage_since, report: None, skips, awaits_drain: false },
                 );
                 Peer::Cell(self.last_ids.0)
             }
@@ -244,6 +251,10 @@ impl Master {
                         report.entities
                     );
                 }
+                if cell.stage < Stage::Released {
+                    self.lost_cells.push(id);
+                    self.lost_cells.drain(..self.lost_cells.len().saturating_sub(MAX_LOST_CELLS));
+                }
                 self.departed += report.counters;
                 self.forget_cell(id);
             }
@@ -277,7 +288,7 @@ impl Master {
             }
             (Some(Peer::Cell(id)), ToMaster::Drain) => {
                 if let Err(refusal) = self.drain(now, id) {
-                    self.send(link, &FromMaster::Refused(refusal.to_string()));
+                    self.send(link, &FromMaster::NoDrain(refusal.to_string()));
                 }
             }
             (Some(Peer::Gateway(id)), ToMaster::Gateway(report)) => {

@@ -32,6 +32,8 @@ pub(crate) struct CellEntry {
     pub address: String,
     pub stage: Stage,
     pub stage_since: Tick,
+    /// Whether it is to be drained as soon as another cell runs.
+    pub awaits_drain: bool,
     pub report: Option<CellReport>,
     /// The tick and the count of skipped ticks in its latest reports.
     pub skips: VecDeque<(Tick, u64)>,

@@ -27,6 +27,8 @@ pub struct Status {
     pub counters: Counters,
     /// Each cell.
     pub cells: Vec<CellStatus>,
+    /// The last cells to have gone without being drained.
+    pub lost_cells: Vec<u32>,
     /// Each gateway.
     pub gateways: Vec<GatewayStatus>,
 }
@@ -80,7 +82,11 @@ fn share_run(cell: &CellEntry, now: Tick, ticks_per_s: i64) -> f64 {
 impl Master {
     /// The figures as last reported.
     pub fn status(&self, now: Time) -> Status {
-        let mut status = Status { counters: self.departed, ..Status::default() };
+        let mut status = Status {
+            counters: self.departed,
+            lost_cells: self.lost_cells.iter().map(|cell| cell.0).collect(),
+            ..Status::default()
+        };
         if let Some(world) = &self.world {
             let (tick, rate) = (world.timetable().tick_at(now), world.rules().tick_rate);
             let reported = self.cells.values().filter_map(|cell| Some(cell.report.as_ref()?.tick)).min();

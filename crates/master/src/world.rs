@@ -114,6 +114,11 @@ impl Master {
         if moved || opened {
             self.send_masts();
         }
+        let waiting = self.cells.iter().filter(|(_, cell)| opened && cell.awaits_drain).map(|(&id, _)| id);
+        for id in waiting.collect::<Vec<_>>() {
+            // It is refused only if the cell that has just opened is itself the one that waits.
+            let _ = self.drain(now, id);
+        }
     }
 
     /// Whether every cell has had the present homes for long enough to have registered there and been answered.

@@ -352,9 +352,8 @@ impl<C: BorrowMut<Client>> Sim<C> {
         if let Machine::Cell(cell, _) = std::mem::replace(&mut self.nodes[index].machine, Machine::Stopped) {
             self.checker.retire(&cell);
         }
-        for other in (0..self.nodes.len()).filter(|&other| other != index) {
-            self.carry(index, other, Payload::Closed(String::new()));
-        }
+        // As with real links, only the master is told. The others would redial, and learn it from the roster.
+        self.carry(index, MASTER, Payload::Closed(String::new()));
         for visitor in self.visitors.iter_mut().filter(|visitor| visitor.gateway == index) {
             visitor.closed.get_or_insert_with(|| "the gateway has stopped".into());
         }

@@ -65,6 +65,8 @@ pub enum FromMaster {
     Dump(Tick),
     /// Nobody needs the cell any more: it may stop once it holds nothing.
     Release,
+    /// The cell that asked will not be drained, for this reason.
+    NoDrain(String),
 }
 
 /// Who is in the mesh, and what it runs.

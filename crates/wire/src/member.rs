@@ -21,6 +21,8 @@ pub enum Word {
     Dump(Tick),
     /// The cell may stop.
     Release,
+    /// The cell will not be drained, for this reason.
+    NoDrain(String),
 }
 
 /// One node's membership.
@@ -69,6 +71,7 @@ impl Member {
             Ok(FromMaster::Masts(masts)) => word = Some(Word::Masts(masts)),
             Ok(FromMaster::Dump(tick)) => word = Some(Word::Dump(tick)),
             Ok(FromMaster::Release) => word = Some(Word::Release),
+            Ok(FromMaster::NoDrain(reason)) => word = Some(Word::NoDrain(reason)),
             Err(error) => self.refusal = Some(error.to_string()),
         }
         self.timetable = self.roster.world.as_ref().and_then(|world| {

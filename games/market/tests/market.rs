@@ -41,6 +41,6 @@ fn gold_is_kept_while_cells_stall_join_and_are_drained() {
     }
     sim.run_seconds(4.0);
     assert_gold_has_moved_and_adds_up(&sim);
-    assert_eq!(sim.status().cells().iter().map(|cell| cell.0.number()).collect::<Vec<_>>(), [5, 6, 7, 8]);
+    assert_eq!(sim.status().cells().iter().map(|cell| cell.id().number()).collect::<Vec<_>>(), [5, 6, 7, 8]);
     assert!(sim.status().stale_ticks() > 0);
 }

@@ -67,7 +67,10 @@ impl Zone {
         let is_late = due < earliest && target.entity.unborn_until.is_none_or(|birth| birth + 1 < earliest);
         match mailbox::file(&mut target.entity, letter, forgotten) {
             Arrival::Duplicate => return None,
-            Arrival::Dropped => self.counters.messages_undelivered += 1,
+            Arrival::Dropped => {
+                self.counters.messages_undelivered += 1;
+                self.mark_stale("a message was dropped, being too old or one too many for its target");
+            }
             Arrival::Filed => self.population.wake(to, due),
         }
         if is_late {

@@ -208,10 +208,9 @@ impl Zone {
                 self.directory.handle_note(self.tick, from, note);
             }
             let keep_until = self.tick + self.schema.rules.ticks_in(MEMORY_S);
-            batch
-                .whereabouts
-                .into_iter()
-                .for_each(|whereabouts| self.post.record(from, whereabouts, keep_until));
+            if !self.has_gone(from) {
+                batch.whereabouts.into_iter().for_each(|each| self.post.record(from, each, keep_until));
+            }
             batch.announcements.into_iter().for_each(|announcement| self.expect(announcement));
             self.outbox.acknowledge(from, batch.acknowledged);
             if !batch.parcels.is_empty() && from != self.me {

@@ -55,7 +55,9 @@ impl Zone {
     /// Whatever is not the very next deed, for an entity that is here, the gateway has sent or will send again.
     fn receive_deed(&mut self, gateway: GatewayId, id: EntityId, number: u64, deed: Deed) {
         let seat = self.population.get_mut(id).and_then(|resident| resident.entity.seat.as_mut());
-        let Some(seat) = seat.filter(|seat| seat.gateway == gateway && seat.deeds_received == number) else {
+        let Some(seat) =
+            seat.filter(|seat| seat.gateway == gateway && seat.deeds_received == number && !seat.left)
+        else {
             return;
         };
         match deed {

@@ -2,7 +2,7 @@
 
 use cellmesh_client::{Client, Seen};
 use cellmesh_wire::schema::{FieldType, Kind, Scalar};
-use cellmesh_wire::{Reader, record};
+use cellmesh_wire::{Reader, Tag, record};
 use glam::DVec3;
 
 use crate::{EntityId, Field};
@@ -52,9 +52,12 @@ impl<'a> EntityView<'a> {
         self.client.seconds_at(self.seen.updated())
     }
 
-    /// A field, if the entity has one of that name and type that this client may see.
+    /// A field, if the entity has one of that name and type that this client may see. A renamed field also
+    /// answers to its first name.
     pub fn get<T: Field>(&self, name: &str) -> Option<T> {
-        let field = self.declaration()?.fields.iter().find(|field| field.name == name)?;
+        let declared = || self.declaration().into_iter().flat_map(|kind| &kind.fields);
+        let renamed = || declared().find(|field| field.tag == Tag::of(name));
+        let field = declared().find(|field| field.name == name).or_else(renamed)?;
         let mut fields = self.seen.record();
         if self.client.entity() == Some(self.seen.id()) {
             fields.extend(self.client.own_record());

@@ -66,6 +66,9 @@ pub(super) fn describe(status: &Status) -> String {
             cell.id, cell.entities, cell.ghosts, cell.load_us, cell.handovers, cell.stale_ticks
         );
     }
+    if !status.lost_cells.is_empty() {
+        let _ = writeln!(text, "cells that went undrained: {:?}", status.lost_cells);
+    }
     text.push_str("\ngateway  clients  sent MB  address\n");
     for gateway in &status.gateways {
         let (megabytes, address) = (gateway.sent_bytes as f64 / 1e6, printable(&gateway.address));
@@ -100,6 +103,12 @@ pub(super) fn drain(args: &AdminArgs, cell: u32, invocation: &Invocation) -> Res
             );
         }
         std::thread::sleep(Duration::from_millis(100));
+    }
+    if ask_status(args)?["lost_cells"].as_array().is_some_and(|lost| lost.iter().any(|each| *each == cell)) {
+        return Err(Error::new(format!(
+            "cell {cell} failed before it was drained, and what it still held is lost"
+        ))
+        .into());
     }
     let seconds = started.elapsed().as_secs_f64();
     let text = || format!("cell {cell} was drained in {seconds:.1} s, and has left");

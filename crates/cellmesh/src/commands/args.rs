@@ -154,9 +154,9 @@ pub(super) struct MasterArgs {
     /// Found the world when this many cells have joined
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=1000))]
     pub cells: u16,
-    /// The world's seed
-    #[arg(long, value_name = "K", default_value_t = 0)]
-    pub seed: u64,
+    /// The world's seed [default: a new one each time]
+    #[arg(long, value_name = "K")]
+    pub seed: Option<u64>,
     #[arg(long, value_name = "URL", hide = true, value_parser = no_store)]
     pub store: Option<String>,
 }

@@ -14,6 +14,9 @@ type Make = Box<dyn Fn(&mut Settings) -> Result<Game, Error>>;
 /// Several games in one binary, of which `--game` picks one. For a single game, use [`run`](crate::run).
 ///
 /// If one is named `replay`, then `--trace FILE` is short for `--game replay --set trace=FILE`.
+///
+/// It serves the `cellmesh` binary, and is not part of the API.
+#[doc(hidden)]
 #[must_use]
 pub struct Catalogue {
     /// The first is the default. A binary's only game has no name here.

@@ -9,7 +9,7 @@ use super::args::{GatewayArgs, MasterArgs, NodeArgs};
 use super::output::Failure;
 use super::{Invocation, required_secret};
 use crate::Error;
-use crate::server::{Cell, GatewayNode, MasterNode, NodeOptions, bind_tcp};
+use crate::server::{Cell, GatewayNode, MasterNode, NodeOptions, bind_tcp, fresh_seed};
 
 /// How long a cell that is told to stop tries to hand its entities over.
 const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
@@ -23,7 +23,12 @@ fn options(args: NodeArgs, invocation: &Invocation) -> Result<NodeOptions, Error
 pub(super) fn master(args: MasterArgs, invocation: &Invocation) -> Result<(), Failure> {
     let (games, secret) = (&invocation.games, required_secret()?);
     let schema = (games.is_chosen() || games.has_settings()).then(|| games.build()?.schema()).transpose()?;
-    let options = Options { cells_to_start: args.cells.into(), seed: args.seed, guests: args.guests, schema };
+    let options = Options {
+        cells_to_start: args.cells.into(),
+        seed: args.seed.unwrap_or_else(fresh_seed),
+        guests: args.guests,
+        schema,
+    };
     let players = bind_tcp(args.listen, "players")?;
     let server = format!("http://{}", players.local_addr()?);
     let admin = (bind_tcp(args.admin, "operators")?, Some(secret.clone()));
@@ -51,9 +56,18 @@ pub(super) fn cell(args: NodeArgs, invocation: &Invocation) -> Result<(), Failur
         cell.drain();
         let asked = Instant::now();
         // The master refuses to drain the last cell, which then just stops.
-        let _ = cell.run_until(|cell| !cell.member().has_master() || asked.elapsed() > DRAIN_PATIENCE);
+        let _ = cell.run_until(|cell| {
+            let has_nowhere_to_go =
+                !cell.member().has_master() || cell.member().roster().open_cells.is_empty();
+            has_nowhere_to_go || asked.elapsed() > DRAIN_PATIENCE
+        });
     }
-    tracing::info!("cell {id} has {}", if cell.is_drained() { "been drained" } else { "stopped undrained" });
+    match cell.is_drained() {
+        true => tracing::info!("cell {id} has been drained"),
+        false => {
+            tracing::warn!("cell {id} has stopped undrained, and its {} entities with it", cell.entities())
+        }
+    }
     Ok(())
 }
 

@@ -10,7 +10,7 @@ use cellmesh_wire::{Tag, hash};
 use glam::DVec3;
 
 use super::jobs::Work;
-use super::runner::{Handler, Handlers, Source, update};
+use super::runner::{Handler, Handlers, Source, find_mistake, update};
 use super::{Admission, Answer, Bot, Data, Founding, Handle, Joining, Think};
 use crate::__private::{from_record, to_record};
 use crate::{Entity, Error, Message, Position, Random, Request, State};
@@ -41,6 +41,7 @@ pub struct Game {
     pub(crate) start: Option<Arc<StartHook>>,
     pub(crate) data: Data,
     pub(crate) jobs: BTreeMap<Tag, Arc<Work>>,
+    doubled_job: Option<&'static str>,
     bots: Option<Arc<BotFactory>>,
 }
 
@@ -91,6 +92,7 @@ impl Game {
             start: None,
             data: Data::default(),
             jobs: BTreeMap::new(),
+            doubled_job: None,
             bots: None,
         }
     }
@@ -177,7 +179,7 @@ impl Game {
     }
 
     /// Lets a kind, or every kind with a group, handle a message from other entities. A kind's own handler
-    /// takes the place of its groups'. A message that its target has no handler for is dropped.
+    /// takes the place of its groups'. A message that its target has no handler for has no effect.
     pub fn on<S: Handle<M>, M: Message>(self) -> Self {
         self.message::<M>(false).handler::<S>(Source::Entity(M::TAG), handle::<S, M>)
     }
@@ -198,6 +200,11 @@ impl Game {
                 });
             },
         )
+    }
+
+    /// Declares a message that entities [`tell`](crate::Context::tell) their players.
+    pub fn tells<M: Message>(self) -> Self {
+        self.message::<M>(false)
     }
 
     /// The type of the input that a player sends in each tick.
@@ -239,7 +246,7 @@ impl Game {
         let work = move |record: &[u8], data: &Data| {
             (Out::TAG, to_record(&work(from_record(DVec3::ZERO, record), data)))
         };
-        self.jobs.insert(In::TAG, Arc::new(work));
+        self.doubled_job = self.jobs.insert(In::TAG, Arc::new(work)).map(|_| In::NAME).or(self.doubled_job);
         self.message::<Out>(false)
     }
 
@@ -253,6 +260,10 @@ impl Game {
     /// `main`. For a game with settings, see [`run`](crate::run).
     pub fn run(self) -> ExitCode {
         crate::run(move |_| Ok(self.clone()))
+    }
+
+    pub(crate) fn declares<M: Message>(&self) -> bool {
+        self.messages.contains_key(&TypeId::of::<M>())
     }
 
     pub(crate) fn has_bots(&self) -> bool {
@@ -296,13 +307,10 @@ impl Game {
             facts: self.facts.clone(),
         };
         schema.check().map_err(|error| unsound(&error))?;
-        let is_declared = |tag| schema.kinds.iter().any(|kind| kind.has(tag));
-        match self.handlers.iter().find(|handlers| !is_declared(handlers.target.0)) {
-            Some(stray) => {
-                Err(unsound(&format!("`{}` has a handler, and is in no `.kind()`", stray.target.1)))
-            }
-            None => Ok(schema),
-        }
+        let doubled_job = self.doubled_job.map(|name| format!("two jobs take `{name}`"));
+        doubled_job
+            .or_else(|| find_mistake(&self.handlers, &schema))
+            .map_or(Ok(schema), |problem| Err(unsound(&problem)))
     }
 }
 

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use cellmesh_cell::{Newborn, Turn};
 use cellmesh_wire::entity::PlayerMessage;
 use cellmesh_wire::feed::Notice;
-use cellmesh_wire::schema::{MAX_MESSAGE_BYTES, Rules};
+use cellmesh_wire::schema::Rules;
 use cellmesh_wire::{self as wire, Tag, hash};
 use glam::DVec3;
 
@@ -57,12 +57,6 @@ pub struct Context<'a> {
     effects: RefCell<Effects>,
 }
 
-fn record_of<M: Message>(message: &M) -> Vec<u8> {
-    let record = to_record(message);
-    assert!(record.len() <= MAX_MESSAGE_BYTES, "a `{}` is longer than {MAX_MESSAGE_BYTES} bytes", M::NAME);
-    record
-}
-
 impl<'a> Context<'a> {
     pub(crate) fn new(turn: &'a Turn<'a>, runner: &'a Runner, sender: Option<wire::EntityId>) -> Self {
         Self { turn, runner, sender, effects: RefCell::default() }
@@ -77,6 +71,15 @@ impl<'a> Context<'a> {
         effects.numbered +=
             u32::from(matches!(effect, Effect::Send(..) | Effect::Spawn(_) | Effect::Offload(..)));
         effects.list.push(effect);
+    }
+
+    fn declared<M: Message>(&self, message: &M) -> Vec<u8> {
+        assert!(
+            self.runner.game.declares::<M>(),
+            "`{}` is sent, and is in no `.on()` or `.tells()`",
+            M::NAME
+        );
+        to_record(message)
     }
 
     fn rules(&self) -> &'a Rules {
@@ -159,12 +162,12 @@ impl<'a> Context<'a> {
     /// this entity senses the target, otherwise in K ticks, and never before the last one to the same target.
     ///
     /// # Panics
-    /// If an entity starts more than 65,536 messages, spawns and jobs in one tick.
+    /// If nothing in the game [handles](crate::Game::on) this type, or an entity starts more than 65,536 messages, spawns and jobs in one tick.
     pub fn send<M: Message>(&self, to: EntityId, message: M) {
-        self.push(Effect::Send(to.0, M::TAG, record_of(&message)));
+        self.push(Effect::Send(to.0, M::TAG, self.declared(&message)));
     }
 
-    /// In a handler, the entity that sent the message; `None` if the player did.
+    /// In a handler, the entity that sent the message; `None` if the player or a job did.
     pub fn sender(&self) -> Option<EntityId> {
         self.sender.map(EntityId)
     }
@@ -180,7 +183,8 @@ impl<'a> Context<'a> {
         EntityId(id)
     }
 
-    /// Ends this entity's life at the end of its turn. Its player, if it has one, looks on from where it was.
+    /// Ends this entity's life when this call returns: it handles no more messages, and does not think. Its player,
+    /// if it has one, looks on from where it was.
     pub fn despawn(&self) {
         self.push(Effect::Despawn);
     }
@@ -218,7 +222,7 @@ impl<'a> Context<'a> {
             "the game has no `.job()` that takes `{}`",
             M::NAME
         );
-        self.push(Effect::Offload(M::TAG, record_of(&request)));
+        self.push(Effect::Offload(M::TAG, to_record(&request)));
     }
 
     /// Whether a player drives this entity.
@@ -246,16 +250,20 @@ impl<'a> Context<'a> {
     }
 
     /// Sends this entity's player a message, reliably and in order.
+    ///
+    /// # Panics
+    /// If the game does not declare the type, as [`Game::tells`](crate::Game::tells) does.
     pub fn tell<M: Message>(&self, message: M) {
         self.reply(None, &message);
     }
 
     pub(crate) fn reply<M: Message>(&self, request: Option<u32>, message: &M) {
-        let message = PlayerMessage { tag: M::TAG, request, record: record_of(message).into() };
+        let message = PlayerMessage { tag: M::TAG, request, record: self.declared(message).into() };
         self.push(Effect::Notify(Notice::Message(message)));
     }
 
-    /// Disconnects this entity's player, who is told the reason. The entity then learns of it as of any leaving.
+    /// Disconnects this entity's player, who is told the reason. Nothing more of theirs takes effect after this tick, and the entity
+    /// learns of it as of any leaving.
     pub fn kick(&self, reason: &str) {
         self.push(Effect::Notify(Notice::Kicked(super::hooks::shortened(reason))));
     }

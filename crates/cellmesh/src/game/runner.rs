@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use cellmesh_cell::{Cell, Logic, Turn};
-use cellmesh_wire::schema::Schema;
+use cellmesh_cell::{Cell, JOB_BIT, Logic, Turn};
+use cellmesh_wire::schema::{Kind, Schema};
 use cellmesh_wire::{EntityId, Tag, record};
 
 use super::jobs::Jobs;
@@ -39,6 +39,24 @@ pub(crate) struct Handlers {
     pub target: (Tag, &'static str),
     pub source: Source,
     pub handler: Handler,
+}
+
+/// A handler that could never run.
+pub(crate) fn find_mistake(handlers: &[Handlers], schema: &Schema) -> Option<String> {
+    handlers.iter().enumerate().find_map(|(index, &Handlers { target: (tag, name), source, .. })| {
+        let mut kinds = schema.kinds.iter().filter(|kind| kind.has(tag)).peekable();
+        if kinds.peek().is_none() {
+            return Some(format!("`{name}` has a handler, and is in no `.kind()`"));
+        }
+        let has_own =
+            |kind: &Kind| handlers.iter().any(|each| (each.target.0, each.source) == (kind.tag, source));
+        let earlier =
+            || handlers[..index].iter().filter(|each| each.source == source).map(|each| each.target);
+        kinds.find_map(|kind| {
+            let rival = earlier().find(|other| other.0 == tag || kind.has(other.0) && !has_own(kind))?;
+            Some(format!("`{}` has two handlers for one message, from `{}` and `{name}`", kind.name, rival.1))
+        })
+    })
 }
 
 /// Whether time is real.
@@ -128,19 +146,26 @@ impl Runner {
     }
 
     fn call(&mut self, turn: &mut Turn<'_>, source: Source, origin: Origin, record: &[u8]) -> bool {
-        let handler = self.kinds[usize::from(turn.kind())].handlers.get(&source).copied();
+        let handler = self.kinds[usize::from(turn.kind())]
+            .handlers
+            .get(&source)
+            .copied()
+            .filter(|_| !turn.is_despawned());
         handler.map(|handler| handler(turn, self, origin, record)).is_some()
     }
 
     /// One entity's turn: other entities' messages, its player's, its player's leaving, then its `think`.
+    /// A despawn ends it, so that of two who grab one item only the first gets it.
     pub fn run_turn(&mut self, turn: &mut Turn<'_>) {
         let started = (self.timing == Timing::Real).then(Instant::now);
         self.draws.set(0);
-        while let Some(letter) = turn.next_letter() {
+        while !turn.is_despawned()
+            && let Some(letter) = turn.next_letter()
+        {
             self.call(
                 turn,
                 Source::Entity(letter.tag),
-                Origin { sender: Some(letter.from), request: None },
+                Origin { sender: Some(letter.from).filter(|from| from.0 & JOB_BIT == 0), request: None },
                 &letter.record,
             );
         }

@@ -103,6 +103,9 @@ impl Cell {
             let now = self.driver.now();
             self.cell.handle_timeout(now);
             self.driver.attend(self.cell.member(), || serde_json::json!(self.cell.report()))?;
+            if let Some(reason) = self.cell.take_drain_refusal() {
+                return Err(Error::new(reason));
+            }
             if let Some(tick) = self.cell.begin_tick(now) {
                 self.runner.open_tick(&mut self.cell);
                 return Ok(Some(CellTick { cell: self, tick: Tick(tick) }));
@@ -114,7 +117,7 @@ impl Cell {
     }
 
     /// Asks the master to move everything elsewhere. Go on ticking until [`Self::is_drained`]. If this is the only
-    /// cell, [`Self::begin_tick`] fails and says so.
+    /// cell, one call of [`Self::begin_tick`] fails and says so, and the cell can go on.
     pub fn drain(&mut self) {
         self.cell.ask_to_drain();
     }
@@ -122,6 +125,10 @@ impl Cell {
     /// Whether the cell has been emptied, and dropping it loses nothing.
     pub fn is_drained(&self) -> bool {
         self.cell.is_finished()
+    }
+
+    pub(crate) fn entities(&self) -> u64 {
+        self.cell.report().entities
     }
 
     /// Ticks until the cell is drained or `ends` says so.
@@ -145,7 +152,8 @@ impl CellTick<'_> {
         self.tick
     }
 
-    /// The turn of the next entity that is awake. Its handlers have run, and its `think` if it has one.
+    /// The turn of the next entity that is awake. Its handlers have run, and its `think` if it has one. If one of
+    /// them has despawned it, [`Turn::update`] does nothing.
     pub fn next_turn(&mut self) -> Option<Turn<'_>> {
         let Cell { cell, runner, .. } = &mut *self.cell;
         let mut turn = cell.next_turn()?;
@@ -183,6 +191,6 @@ impl Turn<'_> {
     /// Runs code with all the powers of a `think`, if the entity is of that kind or has that group.
     pub fn update<S: State, R>(&mut self, code: impl FnOnce(&mut S, &mut Context) -> R) -> Option<R> {
         let applies = self.turn.senses().schema().kind(self.turn.kind()).is_some_and(|kind| kind.has(S::TAG));
-        applies.then(|| update(&mut self.turn, self.runner, None, code))
+        (applies && !self.turn.is_despawned()).then(|| update(&mut self.turn, self.runner, None, code))
     }
 }

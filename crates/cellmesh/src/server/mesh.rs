@@ -38,7 +38,7 @@ impl MeshBuilder {
         Self { gateways, ..self }
     }
 
-    /// The world's seed; 0 by default.
+    /// The world's seed; by default a new one each time.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
@@ -106,7 +106,7 @@ impl MeshBuilder {
             let quic = GatewayNode::bind(SocketAddr::new(address.ip(), 0))?;
             mesh.spawn("gateway", move |options| GatewayNode::join(options, quic, None)?.run())?;
         }
-        (0..self.cells).try_for_each(|_| mesh.add_cell())?;
+        (0..self.cells).try_for_each(|_| mesh.add_cell().map(drop))?;
         let started = Instant::now();
         loop {
             let Status(status) = mesh.status()?;
@@ -148,7 +148,7 @@ impl Mesh {
             game: game.clone(),
             cells: 1,
             gateways: 1,
-            seed: 0,
+            seed: super::fresh_seed(),
             listen: free,
             admin: free,
             mesh: free,
@@ -196,9 +196,10 @@ impl Mesh {
     }
 
     /// Starts one more cell, which takes its share in about a second.
-    pub fn add_cell(&mut self) -> Result<(), Error> {
-        let game = self.game.clone();
-        self.spawn("cell", move |options| Cell::join(&game, options)?.run_until(|_| options.stop.is_set()))
+    pub fn add_cell(&mut self) -> Result<CellId, Error> {
+        let mut cell = Cell::join(&self.game, &self.options)?;
+        let id = cell.id();
+        self.spawn("cell", move |options| cell.run_until(|_| options.stop.is_set())).map(|()| id)
     }
 
     /// Begins to empty a cell, which then stops.

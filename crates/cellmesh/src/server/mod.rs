@@ -12,11 +12,15 @@ pub(crate) use self::driver::{NodeOptions, Stop, bind_tcp};
 pub(crate) use self::gateway::GatewayNode;
 pub(crate) use self::master::MasterNode;
 pub use self::mesh::{Mesh, MeshBuilder};
-pub use self::status::Status;
+pub use self::status::{CellStatus, Status};
 use crate::Error;
 
 /// The most cells, and the most gateways, that one process starts.
 const MAX_LOCAL_NODES: usize = 256;
+
+pub(crate) fn fresh_seed() -> u64 {
+    std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ())
+}
 
 pub(crate) fn check_node_counts(cells: usize, gateways: usize) -> Result<(), Error> {
     match (cells, gateways) {

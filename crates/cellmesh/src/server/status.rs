@@ -42,8 +42,24 @@ impl Status {
         self.0.counters.messages_undelivered
     }
 
-    /// Each cell, and how many entities it owned at its last report.
-    pub fn cells(&self) -> Vec<(CellId, u64)> {
-        self.0.cells.iter().map(|cell| (CellId::from_number(cell.id), cell.entities)).collect()
+    /// Each cell.
+    pub fn cells(&self) -> Vec<CellStatus> {
+        self.0.cells.iter().cloned().map(CellStatus).collect()
+    }
+}
+
+/// One cell's figures, as it last reported them.
+#[derive(Clone, Debug)]
+pub struct CellStatus(cellmesh_master::CellStatus);
+
+impl CellStatus {
+    /// Which cell.
+    pub fn id(&self) -> CellId {
+        CellId::from_number(self.0.id)
+    }
+
+    /// The entities that it owns.
+    pub fn entities(&self) -> u64 {
+        self.0.entities
     }
 }

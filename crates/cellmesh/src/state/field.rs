@@ -10,7 +10,7 @@ const ROTATION_BITS: u8 = 10;
 
 /// One value: `bool`, an integer up to 64 bits, `f32`, `f64`, `Vec2`, `Vec3`, `DVec2`, `DVec3`, `Quat`,
 /// [`EntityId`], [`Tick`], [`Text`](crate::Text), [`Blob`](crate::Blob), or an enum that derives
-/// [`Choice`](crate::Choice). It cannot be implemented by hand.
+/// [`Choice`](crate::Choice). Its hidden items are for the derive alone, and change without notice.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be in a field",
     note = "use `Text<N>` for a `String`, `List<T, N>` for a `Vec`, and `#[derive(Choice)]` for an enum"
@@ -146,13 +146,19 @@ scalars! {
 
 /// A point or a direction: a `DVec3`, or a `DVec2` in the plane where z is 0. It cannot be implemented by hand.
 #[diagnostic::on_unimplemented(message = "a position is a `DVec2` or a `DVec3`, not a `{Self}`")]
-pub trait Position: Copy {
+pub trait Position: Copy + sealed::Sealed {
     #[doc(hidden)]
     const FLAT: bool;
     #[doc(hidden)]
     fn to_space(self) -> DVec3;
     #[doc(hidden)]
     fn from_space(at: DVec3) -> Self;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for glam::DVec2 {}
+    impl Sealed for glam::DVec3 {}
 }
 
 impl Position for DVec2 {

@@ -50,7 +50,7 @@ fn the_world_is_the_same_on_any_number_of_cells() {
 /// Adds or drains a cell, at random.
 fn reshape(sim: &mut Simulation, game: &Game, random: &mut Random) {
     let cells = sim.status().cells();
-    if random.chance(0.5) || sim.drain(random.pick(&cells).unwrap().0).is_err() {
+    if random.chance(0.5) || sim.drain(random.pick(&cells).unwrap().id()).is_err() {
         sim.add_cell(game).unwrap();
     }
 }
@@ -73,11 +73,20 @@ fn the_world_is_the_same_while_cells_join_and_are_drained() {
 }
 
 #[test]
+fn what_waits_at_a_cell_through_a_long_stall_is_not_lost() {
+    let mut sim = start(0, 3);
+    sim.run_seconds(2.0);
+    sim.pause(CellId::from_number(2), Duration::from_secs(8));
+    sim.run_seconds(16.0);
+    assert_eq!((sim.violations(), sim.entities::<zoo::Beast>().len()), (vec![], BEASTS + 4));
+}
+
+#[test]
 fn stalls_make_ticks_stale_and_break_no_other_rule() {
     for seed in seeds() {
         let (mut sim, mut random) = (start(seed, 5), Random::new(seed));
         for _ in 0..20 {
-            let cells: Vec<CellId> = sim.status().cells().into_iter().map(|cell| cell.0).collect();
+            let cells: Vec<CellId> = sim.status().cells().into_iter().map(|cell| cell.id()).collect();
             sim.pause(
                 *random.pick(&cells).unwrap(),
                 Duration::from_secs_f64(random.range(0.0..1.2) * random.range(0.0..1.2)),

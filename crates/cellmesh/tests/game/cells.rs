@@ -1,5 +1,6 @@
 //! Which cells may join a world, and how it is shared out.
 
+use cellmesh::sim::Simulation;
 use cellmesh::{CellId, Context, DVec2, Entity, Game, Settings, Think};
 
 use crate::harness::*;
@@ -74,15 +75,45 @@ fn an_incompatible_build_is_refused_with_the_difference() {
 }
 
 #[test]
+fn a_client_keeps_the_fields_that_it_was_told_of_and_a_newcomer_gets_the_added_ones() {
+    let mut sim = start(&old::game(), 1);
+    let early = sim.watch(DVec2::ZERO);
+    sim.run_seconds(1.0);
+    sim.add_cell(&grown::game()).unwrap();
+    let late = sim.watch(DVec2::ZERO);
+    sim.run_seconds(2.0);
+    let fields = [early, late].map(|viewer| {
+        let sheep = sim.session(viewer).entities().next().unwrap();
+        assert!(sheep.get::<u32>("age") > Some(75));
+        ["ticks", "wool"].map(|name| sheep.get::<u32>(name).is_some())
+    });
+    assert_eq!(fields, [[false; 2], [true; 2]]);
+}
+
+fn shares(sim: &mut Simulation) -> Vec<(u32, u64)> {
+    sim.status().cells().iter().map(|cell| (cell.id().number(), cell.entities())).collect()
+}
+
+#[test]
+fn the_only_cell_can_be_drained_as_soon_as_its_successor_has_been_admitted() {
+    let mut sim = start(&old::game(), 1);
+    let successor = sim.add_cell(&old::game()).unwrap();
+    sim.drain(CellId::from_number(1)).unwrap();
+    sim.run_seconds(5.0);
+    assert_eq!(shares(&mut sim), [(successor.number(), 100)]);
+    assert_sound(&mut sim);
+}
+
+#[test]
 fn a_drained_cell_hands_over_even_its_sleepers_and_leaves() {
     let places: Vec<_> =
         (0..3000).map(|index| (f64::from(index % 60) * 20.0, f64::from(index / 60) * 20.0)).collect();
     let mut sim = start(&stage(&places, |_, world| world.sleep()), 2);
     sim.run_seconds(1.0);
-    assert_eq!(sim.status().cells(), [1, 2].map(|cell| (CellId::from_number(cell), 1500)));
+    assert_eq!(shares(&mut sim), [(1, 1500), (2, 1500)]);
     sim.drain(CellId::from_number(1)).unwrap();
     sim.run_seconds(3.0);
-    assert_eq!(sim.status().cells(), [(CellId::from_number(2), 3000)]);
+    assert_eq!(shares(&mut sim), [(2, 3000)]);
     assert_sound(&mut sim);
     for (cell, cause) in [(2, "cell 2 is the only one running"), (1, "there is no cell 1; the cells are 2")] {
         assert!(sim.drain(CellId::from_number(cell)).unwrap_err().to_string().starts_with(cause));

@@ -1,7 +1,7 @@
 //! Mistakes in a game's declaration and settings are named when it starts.
 
 use cellmesh::sim::Simulation;
-use cellmesh::{Blob, Context, DVec2, Entity, Game, List, Settings, Text, Think};
+use cellmesh::{Blob, Context, DVec2, Entity, Game, Group, Handle, List, Settings, Text, Think};
 
 use crate::harness::{Actor, Note};
 
@@ -16,12 +16,55 @@ impl Think for Scroll {
     fn think(&mut self, _: &mut Context) {}
 }
 
+#[derive(Group)]
+struct Clapper {}
+
+#[derive(Group)]
+struct Rope {}
+
+#[derive(Entity)]
+struct Bell {
+    #[field(group)]
+    clapper: Clapper,
+    #[field(group)]
+    rope: Rope,
+}
+
+impl Think for Bell {
+    fn think(&mut self, world: &mut Context) {
+        world.tell(Note { value: 1 });
+    }
+}
+
+impl Handle<Note> for Clapper {
+    fn handle(&mut self, _: Note, _: &mut Context) {}
+}
+
+impl Handle<Note> for Rope {
+    fn handle(&mut self, _: Note, _: &mut Context) {}
+}
+
+#[test]
+#[should_panic(expected = "`note` is sent, and is in no `.on()` or `.tells()`")]
+fn a_message_of_an_undeclared_type_cannot_be_sent() {
+    let game = Game::new("belfry")
+        .kind::<Bell>()
+        .on_start(|world| _ = world.spawn(Bell { clapper: Clapper {}, rope: Rope {} }));
+    Simulation::builder(&game).start().unwrap().step();
+}
+
 #[test]
 fn an_unsound_game_does_not_start() {
     let game = || Game::new("faulty");
     for (game, cause) in [
         (game().kind::<Actor>().kind::<Actor>(), "actor"),
         (game().on::<Actor, Note>(), "`actor` has a handler, and is in no `.kind()`"),
+        (
+            game().kind::<Actor>().on::<Actor, Note>().on::<Actor, Note>(),
+            "`actor` has two handlers for one message",
+        ),
+        (game().kind::<Bell>().on::<Clapper, Note>().on::<Rope, Note>(), "from `clapper` and `rope`"),
+        (game().job(|note: Note, _| note).job(|note: Note, _| note), "two jobs take `note`"),
         (game().update_rate(7), "7 updates a second do not divide 30 ticks"),
         (game().tick_rate(0), "tick rate"),
         (game().far_ticks(1), "far ticks"),

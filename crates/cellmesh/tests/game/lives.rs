@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cellmesh::sim::Simulation;
-use cellmesh::{CellId, Context, DVec2, Entity, Think, Tick};
+use cellmesh::{CellId, Context, DVec2, Entity, Handle, Message, Think, Tick};
 
 use crate::harness::*;
 
@@ -83,4 +83,39 @@ fn a_timer_that_a_stalled_cell_has_missed_fires_once() {
     sim.run_seconds(4.0);
     assert_eq!(actor(&sim, 0).notes(), [(1, 0), (66, 0)]);
     assert_eq!((sim.status().stale_ticks(), sim.violations().len()), (1, 0));
+}
+
+#[derive(Message)]
+struct Grab;
+
+impl Handle<Grab> for Actor {
+    fn handle(&mut self, _: Grab, world: &mut Context) {
+        world.send(world.sender().unwrap(), Note { value: 1 });
+        world.despawn();
+    }
+}
+
+#[test]
+fn of_those_who_grab_one_item_in_one_tick_only_one_gets_it() {
+    let (left, right) = border(9);
+    let game = stage(&[(left, 50.0), (right, 50.0), (left, 51.0), (right, 51.0)], |actor, world| match actor
+        .partner
+    {
+        Some(item) if is_tick(world, 1) => world.send(item, Grab),
+        None => assert!(is_tick(world, 1), "it thought after its despawn"),
+        _ => {}
+    });
+    let mut sim = run_both_ways(&game.on::<Actor, Grab>(), 1.0);
+    assert_eq!(sim.entities::<Actor>().iter().flat_map(|each| each.1.notes()).count(), 1);
+    assert_eq!(sim.status().undelivered_messages(), 2);
+}
+
+#[test]
+fn a_span_of_whole_ticks_is_not_rounded_up() {
+    let game = stage(&[(1.0, 1.0)], |actor, world| {
+        [8.3, 8.31, 0.0]
+            .into_iter()
+            .for_each(|seconds| actor.note(world, world.after(seconds) - world.tick()));
+    });
+    assert_eq!(actor(&run_both_ways(&game, 0.01), 0).notes(), [(1, 249), (1, 250), (1, 1)]);
 }

@@ -158,3 +158,17 @@ fn a_client_cannot_send_what_the_game_does_not_take_or_flood_it() {
     assert!(sim.disconnection(player).unwrap().starts_with("too many messages"));
     assert_eq!(sim.status().entities(), 0);
 }
+
+#[test]
+fn a_kick_holds_however_much_the_player_and_the_game_go_on_saying() {
+    let mut sim = start(&playground(10.0).on_leave::<Actor, Farewell>(), 3);
+    let player = seat(&mut sim);
+    sim.session(player).request(&Double { value: -1 }).unwrap();
+    for _ in 0..15 {
+        sim.step();
+        let _ =
+            (sim.session(player).request(&Double { value: 1 }), sim.session(player).send(&Note { value: 1 }));
+    }
+    assert_eq!(sim.disconnection(player).unwrap(), "kicked: no negatives");
+    assert_eq!(actor(&sim, 99).notes(), []);
+}

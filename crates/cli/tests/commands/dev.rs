@@ -19,7 +19,7 @@ fn bots_play_and_see_each_other_and_an_operator_sees_them() {
     let status = || json(&mut cellmesh(&format!("status --admin {admin}")));
     crate::wait_until(|| status()["entities"] == 6 && status()["players"] == 5);
     assert_eq!(status()["cells"].as_array().unwrap().len(), 3);
-    let dump = text(&mut cellmesh(&format!("dump --admin {admin}")));
+    let dump = text(&mut cellmesh(&format!("dump --admin {}", admin.rsplit(':').next().unwrap())));
     assert!(dump.starts_with("time,id,kind,cell,x,y,z,"));
     let mut names: Vec<_> = rows(&dump).into_iter().map(|row| row["name"].clone()).collect();
     names.sort();

@@ -31,10 +31,15 @@ fn wait_until(mut holds: impl FnMut() -> bool) {
     }
 }
 
+#[cfg(unix)]
+fn signal(process: &common::Process, name: &str) {
+    common::text(Command::new("sh").args(["-c", &format!("kill -{name} {}", process.child.id())]));
+}
+
 /// Stops a process as a service manager would, and gives the rest of its output.
 #[cfg(unix)]
 #[track_caller]
 fn terminate(process: &mut common::Process) -> String {
-    common::text(Command::new("sh").args(["-c", &format!("kill -TERM {}", process.child.id())]));
+    signal(process, "TERM");
     process.finish()
 }

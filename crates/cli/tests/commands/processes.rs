@@ -110,3 +110,29 @@ fn a_node_or_a_request_that_the_master_will_not_have_is_told_why() {
     assert!(complaint(&mut mesh.ask("drain 1")).contains("cell 1 is the only one running"));
     assert!(complaint(&mut cellmesh(&format!("bots --server {}", mesh.server))).contains("takes no guests"));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_rolling_restart_keeps_the_world_and_a_cell_that_dies_is_not_called_drained() {
+    let mesh = Mesh::start("");
+    let mut first = mesh.node("cell --game market");
+    mesh.wait_for_entities_on(1);
+    let mut second = mesh.node("cell --game market");
+    crate::terminate(&mut first);
+    assert_eq!(rows(&text(&mut mesh.ask("dump"))).len(), 600);
+
+    let _third = mesh.node("cell --game market");
+    crate::signal(&second, "STOP");
+    std::thread::scope(|scope| {
+        let drain = scope.spawn(|| complaint(&mut mesh.ask("drain 2")));
+        // The drain cannot finish, as the cell is stopped.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        second.child.kill().unwrap();
+        let said = drain.join().unwrap();
+        assert!(
+            said.contains("failed before it was drained") || said.contains("there is no cell 2"),
+            "{said}"
+        );
+    });
+    assert_eq!(mesh.status()["lost_cells"], serde_json::json!([2]));
+}

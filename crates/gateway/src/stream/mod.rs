@@ -34,7 +34,6 @@ pub(crate) struct Streamer {
     encoder: Encoder,
     picks: Vec<Pick>,
     out: BitWriter,
-    pub sent_updates: u64,
 }
 
 impl Streamer {
@@ -45,7 +44,6 @@ impl Streamer {
             encoder: Encoder::default(),
             picks: Vec::new(),
             out: BitWriter::default(),
-            sent_updates: 0,
         }
     }
 
@@ -57,6 +55,7 @@ impl Streamer {
     }
 
     /// Sends a client its update: datagrams of at most `max_datagram` bytes that take at most `allowance` on the wire.
+    /// Returns how many entities it carried.
     pub fn stream(
         &mut self,
         viewer: &mut Viewer,
@@ -64,11 +63,11 @@ impl Streamer {
         avatar: Option<EntityId>,
         (allowance, max_datagram): (usize, usize),
         mut send: impl FnMut(Bytes),
-    ) {
+    ) -> u64 {
         let frame = self.table.frame;
         let sizes = datagram_sizes(allowance, max_datagram);
         if frame == 0 || sizes.clone().next().is_none() {
-            return;
+            return 0;
         }
         viewer.settle();
         viewer.refresh(&self.table, eye, avatar);
@@ -114,9 +113,9 @@ impl Streamer {
             }
             send(Bytes::copy_from_slice(self.out.as_bytes()));
             viewer.note_sent(&header, self.table.beat, entries);
-            self.sent_updates += entries.len() as u64;
             rest = after;
         }
+        (self.picks.len() - rest.len()) as u64
     }
 
     /// Returns the bits that the picks take, and notes what one takes on average once it has entered.

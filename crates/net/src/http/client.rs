@@ -41,10 +41,17 @@ pub struct Remote {
 }
 
 impl Remote {
-    /// Takes `http://host:port`, or just `host:port`.
+    /// Takes `http://host:port`, `host:port`, or a port on 127.0.0.1.
     pub fn new(url: &str) -> Result<Self, HttpError> {
         let full =
             if url.contains("://") { url.trim_end_matches('/').to_owned() } else { format!("http://{url}") };
+        // A number alone would otherwise be resolved as a host, and be sent the secret.
+        let port = full.strip_prefix("http://").map(|rest| rest.trim_start_matches(':'));
+        let port = port.filter(|port| port.bytes().all(|byte| byte.is_ascii_digit()));
+        let full = match port.map(str::parse::<u16>) {
+            Some(port) => format!("http://127.0.0.1:{}", port.map_err(|_| HttpError::Url(url.into()))?),
+            None => full,
+        };
         let uri = full.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("http"));
         let host = uri.as_ref().and_then(Uri::host).ok_or_else(|| HttpError::Url(url.into()))?.to_owned();
         // Play goes directly to the gateway, so a proxy from the environment would be of no use.

@@ -70,11 +70,11 @@ impl Mail {
         let lost_after = case.schema.rules.ticks_in(LOST_AFTER_S);
         self.pending.retain(|(from, to), queue| {
             let Some(&(_, due)) = queue.front() else { return false };
-            if due <= tick && case.before.contains_key(to) {
+            if due <= tick && case.before.contains_key(to) && case.after.contains_key(to) {
                 case.mistiming(format_args!(
                     "a message from {from} to {to}, due at {due}, has not been handled"
                 ));
-                if tick - due == lost_after {
+                if tick - due.max(case.last_gap) == lost_after {
                     case.breach(format_args!("a message from {from} to {to} is lost"));
                 }
             }

@@ -49,6 +49,8 @@ struct Findings {
 /// One tick, as a checker gets it.
 struct Case<'a> {
     tick: Tick,
+    /// The last tick that some cell did not run. What is missing may be waiting there.
+    last_gap: Tick,
     schema: &'a Schema,
     before: &'a FxHashMap<EntityId, Row>,
     after: &'a FxHashMap<EntityId, Row>,
@@ -93,6 +95,7 @@ pub struct Checker {
     tick: Tick,
     world: FxHashMap<EntityId, Row>,
     hash: u64,
+    last_gap: Tick,
     unchecked: BTreeMap<Tick, Vec<Event>>,
     /// How far each running cell has come, and the counters of every cell that has run.
     progress: BTreeMap<CellId, Tick>,
@@ -113,6 +116,7 @@ impl Checker {
             schema,
             world: FxHashMap::default(),
             hash: 0,
+            last_gap: Tick::LONG_AGO,
             unchecked: BTreeMap::new(),
             progress: BTreeMap::new(),
             counters: BTreeMap::new(),
@@ -149,6 +153,9 @@ impl Checker {
             return false;
         }
         let mut events = self.unchecked.remove(&tick).unwrap_or_default();
+        if events.iter().filter(|event| matches!(event, Event::Census(..))).count() < self.progress.len() {
+            self.last_gap = tick;
+        }
         let mut census = Vec::new();
         for event in &mut events {
             if let Event::Census(rows, stale) = event {
@@ -161,8 +168,17 @@ impl Checker {
             events.iter().filter_map(|event| if let Event::Turn(turn) = event { Some(turn) } else { None });
         let turns = turns.map(|turn| (turn.id, turn)).collect();
         let (schema, before, findings) = (&self.schema, &self.world, &mut self.findings);
-        let mut case =
-            Case { tick, schema, before, after: &after, events: &events, turns, checker: "", findings };
+        let mut case = Case {
+            tick,
+            last_gap: self.last_gap,
+            schema,
+            before,
+            after: &after,
+            events: &events,
+            turns,
+            checker: "",
+            findings,
+        };
         self.ownership.check(&mut case, &doubled);
         self.perception.check(&mut case);
         self.mail.check(&mut case);

@@ -46,12 +46,11 @@ impl Ownership {
         let (tick, before, after) = (case.tick, case.before, case.after);
         doubled.iter().for_each(|id| case.breach(format_args!("entity {id} has two owners")));
         for (id, since) in &mut self.missing {
-            match tick - *since.get_or_insert(tick) {
-                0 => case.mistiming(format_args!("entity {id} has no owner")),
-                long if long == case.schema.rules.ticks_in(LOST_AFTER_S) => {
-                    case.breach(format_args!("entity {id} is lost"))
-                }
-                _ => {}
+            let since = *since.get_or_insert(tick);
+            if since == tick {
+                case.mistiming(format_args!("entity {id} has no owner"));
+            } else if tick - since.max(case.last_gap) == case.schema.rules.ticks_in(LOST_AFTER_S) {
+                case.breach(format_args!("entity {id} is lost"));
             }
         }
         for (id, _) in

@@ -1,12 +1,13 @@
 //! Each test spoils what one cell tells another, once, and names the checker that must notice.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use cellmesh_wire::batch::{Batch, Parcel};
 use cellmesh_wire::entity::{Entity, Letter};
 use cellmesh_wire::feed::{Deed, Errands};
 use cellmesh_wire::node::Peer;
-use cellmesh_wire::{EntityId, Epoch, decode, encode};
+use cellmesh_wire::{CellId, EntityId, Epoch, decode, encode};
 use glam::DVec3;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -180,4 +181,17 @@ fn a_batch_that_comes_late_makes_a_tick_stale() {
     world.run(60);
     assert!(world.sim.checker().stale_causes().contains("a neighbour's batch was overdue"));
     assert_eq!(world.sim.checker().violation_count(), 0);
+}
+
+#[test]
+fn a_cell_does_not_wait_for_a_neighbour_whose_last_batch_came_after_its_death() {
+    let mut world = World::new(1);
+    world.run(60);
+    world.sim.conditions.nodes.delay = Duration::from_millis(25);
+    world.run(1);
+    world.sim.kill(Peer::Cell(CellId(1)));
+    world.run(60);
+    let stale = world.sim.checker().counters().stale_ticks;
+    world.run(60);
+    assert_eq!(world.sim.checker().counters().stale_ticks, stale);
 }

@@ -10,7 +10,7 @@ const MAX_NAME_BYTES: usize = 64;
 /// All the fields of one entity, at their longest.
 const MAX_STATE_BYTES: usize = 256 << 10;
 /// One message between entities, or to a player, at its longest.
-pub const MAX_MESSAGE_BYTES: usize = 64 << 10;
+const MAX_MESSAGE_BYTES: usize = 64 << 10;
 const MAX_PLAYER_MESSAGE_BYTES: usize = 4 << 10;
 const MAX_INPUT_BYTES: usize = 256;
 /// With the owner's fields and the header, one entity must fit the smallest datagram.

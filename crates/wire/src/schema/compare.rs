@@ -2,6 +2,7 @@
 
 use super::check::require;
 use super::{Field, Rules, Schema, SchemaError};
+use crate::Tag;
 
 impl Schema {
     /// The world's schema with the fields that a joining build adds, or the first difference that bars it.
@@ -63,7 +64,7 @@ fn same_rules(world: &Rules, joiner: &Rules) -> Result<(), SchemaError> {
 
 fn merge_fields(owner: &str, ours: &mut Vec<Field>, theirs: &[Field]) -> Result<(), SchemaError> {
     for field in theirs {
-        match ours.iter().find(|known| known.tag == field.tag) {
+        match ours.iter_mut().find(|known| known.tag == field.tag) {
             Some(known) => {
                 same(&format!("the type of `{}` in {owner}", field.name), &known.ty, &field.ty)?;
                 same(
@@ -71,6 +72,10 @@ fn merge_fields(owner: &str, ours: &mut Vec<Field>, theirs: &[Field]) -> Result<
                     &known.audience,
                     &field.audience,
                 )?;
+                // A tag that is not its name's is that of a name that the field once had.
+                if Tag::of(&field.name) != field.tag {
+                    known.name.clone_from(&field.name);
+                }
             }
             None => ours.push(field.clone()),
         }

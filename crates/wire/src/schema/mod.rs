@@ -9,7 +9,7 @@ use std::time::Duration;
 use glam::DVec3;
 use serde::{Deserialize, Serialize};
 
-pub use check::{MAX_MESSAGE_BYTES, SchemaError};
+pub use check::SchemaError;
 pub use field::{Audience, Audiences, Field, FieldType, Scalar, Shape};
 
 use crate::chunk::Grid;
@@ -83,9 +83,9 @@ impl Rules {
         Tick(-2 * self.far() - 8)
     }
 
-    /// The ticks in some seconds, at least one.
+    /// The ticks in some seconds, at least one. The rounding of a decimal does not add another.
     pub fn ticks_in(&self, seconds: f64) -> i64 {
-        ((seconds * f64::from(self.tick_rate)).ceil() as i64).max(1)
+        ((seconds * f64::from(self.tick_rate) - 1e-9).ceil() as i64).max(1)
     }
 
     /// The world time of a tick.
