@@ -37,6 +37,8 @@ pub struct Cell {
     /// The highest number that a roster has listed.
     newest_cell: CellId,
     drain_refusal: Option<String>,
+    /// From making the first entities until there are masts.
+    has_founded: bool,
     released: bool,
     keeps_journal: bool,
 }
@@ -54,6 +56,7 @@ impl Cell {
             roster_changed: false,
             newest_cell: CellId(0),
             drain_refusal: None,
+            has_founded: false,
             released: false,
             keeps_journal: false,
         }
@@ -102,11 +105,20 @@ impl Cell {
         self.released && self.zone.as_ref().is_none_or(Zone::is_idle)
     }
 
+    /// A founder that was slow to make a large world would otherwise hurry through the ticks before 0, and give
+    /// birth to all of it before the master has said where it belongs.
+    fn awaits_masts(&self) -> bool {
+        self.has_founded
+            && self.masts.as_ref().is_none_or(Vec::is_empty)
+            && self.member.has_master()
+            && self.member.roster().open_cells.len() > 1
+    }
+
     /// Begins the next tick, if its time has come and the neighbours' batches have arrived or are overdue.
     pub fn begin_tick(&mut self, now: Time) -> Option<Tick> {
         let (timetable, me) = (self.member.timetable()?, self.id()?);
         let roster = self.member.roster();
-        let world = roster.world.as_ref()?;
+        let world = roster.world.as_ref().filter(|_| !self.awaits_masts())?;
         let zone = self.zone.get_or_insert_with(|| {
             let first = self.schema.rules.genesis().max(timetable.tick_at(now));
             self.pace.start_at(first);
@@ -118,6 +130,7 @@ impl Cell {
             zone.follow_roster(roster);
         }
         if let Some(masts) = self.masts.take() {
+            self.has_founded &= masts.is_empty();
             zone.follow_masts(masts);
         }
         zone.receive(self.pace.take_batches(start.tick), self.pace.take_errands(start.tick));
@@ -189,6 +202,7 @@ impl Cell {
     pub fn end_tick(&mut self, now: Time) {
         while self.next_turn().is_some() {}
         let Some(zone) = &mut self.zone else { return };
+        self.has_founded |= zone.founding.is_some();
         if let Some(own_batch) = zone.close_tick(&mut self.member) {
             self.pace.push_batch(zone.me, own_batch);
         }
@@ -247,7 +261,7 @@ impl Node for Cell {
 
     fn poll_timeout(&self) -> Option<Time> {
         let tick = self.member.timetable().and_then(|timetable| self.pace.next_due(timetable));
-        tick.into_iter().chain(self.member.poll_timeout()).min()
+        tick.filter(|_| !self.awaits_masts()).into_iter().chain(self.member.poll_timeout()).min()
     }
 
     fn poll_action(&mut self) -> Option<Action> {

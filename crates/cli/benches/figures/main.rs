@@ -11,6 +11,10 @@ mod thousand;
 use std::ops::RangeInclusive;
 use std::process::ExitCode;
 
+/// As in the binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Default)]
 struct Scorecard {
     misses: usize,

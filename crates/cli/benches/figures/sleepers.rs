@@ -1,4 +1,4 @@
-//! What sleeping entities cost a real mesh whose borders are moving.
+//! What sleeping entities cost a real mesh.
 
 use std::time::Duration;
 
@@ -29,14 +29,14 @@ impl Think for Thing {
     }
 }
 
-fn cores(sleepers: usize) -> f64 {
+fn cores((awake, asleep): (usize, usize)) -> f64 {
     let game = Game::new("things").kind::<Thing>().on_start(move |world| {
         let mut random = world.random();
-        for index in 0..AWAKE + sleepers {
+        for index in 0..awake + asleep {
             let at = DVec2::new(random.range(0.0..SIDE), random.range(0.0..SIDE));
             world.spawn(Thing {
                 at,
-                heading: if index < AWAKE { (random.direction() + DVec2::X) / 2.0 } else { DVec2::ZERO },
+                heading: if index < awake { (random.direction() + DVec2::X) / 2.0 } else { DVec2::ZERO },
             });
         }
     });
@@ -48,9 +48,11 @@ fn cores(sleepers: usize) -> f64 {
 }
 
 pub fn measure(card: &mut Scorecard) {
-    let (without, with) = (cores(0), cores(ASLEEP));
-    card.note("cores for 5,000 moving entities on 4 cells", without);
-    card.note("cores with 200,000 asleep among them", with);
-    let share = (with - without).max(0.0) / ASLEEP as f64 / (without / AWAKE as f64);
-    card.check("a sleeper's cost, over a mover's", share, 0.0..=0.02);
+    let [empty, sleepers, movers, both] = [(0, 0), (0, ASLEEP), (AWAKE, 0), (AWAKE, ASLEEP)].map(cores);
+    card.note("cores for an empty world on 4 cells", empty);
+    card.note("with 200,000 asleep", sleepers);
+    card.note("with 5,000 moving", movers);
+    card.note("with both", both);
+    let share = (sleepers - empty).max(0.0) / ASLEEP as f64 / ((movers - empty) / AWAKE as f64);
+    card.check("a sleeper's cost over a mover's, each on its own", share, 0.0..=0.01);
 }
