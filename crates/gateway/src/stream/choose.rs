@@ -8,7 +8,7 @@ use cellmesh_wire::stream::code_bits;
 use glam::DVec3;
 
 use super::encode::Span;
-use super::plan::{LEVELS, Planner};
+use super::plan::Planner;
 use super::table::{Slot, Table};
 use super::viewer::{Known, LEAVING, Viewer};
 
@@ -16,7 +16,6 @@ use super::viewer::{Known, LEAVING, Viewer};
 const PLANNED_SHARE: f32 = 0.92;
 /// An id, and little else.
 const LEAST_ENTERING_BITS: usize = 80;
-const LONGEST_PERIOD: u32 = 1 << (LEVELS - 1);
 
 /// An entity chosen for an update.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,6 +50,12 @@ fn appraise(table: &Table, eye: DVec3, known: &Known) -> (f32, bool) {
     if known.acknowledged == LEAVING { (0.0, true) } else { (squared, known.acknowledged < brief.changed) }
 }
 
+/// A number below 32 that differs for each highest bit.
+#[inline]
+fn exponent(number: u32) -> usize {
+    (f64::from(number).to_bits() >> 52) as usize % 32
+}
+
 impl Chooser {
     pub fn new(rules: &Rules) -> Self {
         Self { planner: Planner::new(rules), strangers: Vec::new(), by_urgency: Vec::new() }
@@ -72,8 +77,11 @@ impl Chooser {
             viewer.plan =
                 self.planner.plan(beat, eye, entities, room_bits as f32 * PLANNED_SHARE / viewer.mean_bits);
         }
-        let mut reach = [f32::INFINITY; 32];
-        reach[..LEVELS].copy_from_slice(&viewer.plan.reach);
+        // By the exponent of a float, which is quicker to find than an integer's highest bit.
+        let mut reach = [f64::INFINITY; 32];
+        (0..)
+            .zip(viewer.plan.reach)
+            .for_each(|(level, squared)| reach[exponent(1 << level)] = squared.into());
         picks.clear();
         self.strangers.clear();
         // Whether an entity is due cannot be predicted, so the answers are gathered as bits, without a branch.
@@ -81,9 +89,10 @@ impl Chooser {
             let mut due = block.iter().rev().fold(0u64, |due, known| {
                 // The highest bit that has changed since it was last sent: the longest period that has come round.
                 let turned = beat.wrapping_add(known.slot) ^ known.sent.wrapping_add(known.slot);
-                let level = (turned | 1 | (u32::from(known.sent == 0) * LONGEST_PERIOD)).ilog2();
-                let (squared, changes) = appraise(table, eye, known);
-                due << 1 | u64::from(changes & (squared <= reach[level as usize]))
+                let brief = &table.briefs[known.slot as usize];
+                let is_beyond = brief.at.distance_squared(eye) > reach[exponent(turned)];
+                let is_due = !is_beyond & (known.acknowledged < brief.changed);
+                due << 1 | u64::from(is_due | (known.sent == 0) | (known.acknowledged == LEAVING))
             });
             while due != 0 {
                 let (place, known) = (due.trailing_zeros(), &block[due.trailing_zeros() as usize]);

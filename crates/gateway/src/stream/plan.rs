@@ -11,7 +11,7 @@ const NEAREST: f32 = 64.0;
 /// Nothing is given a longer period than this for the sake of what is nearer, only for lack of room.
 const FAR_PERIOD_S: f64 = 0.55;
 /// The periods are 1, 2, 4 and so on, this many of them.
-pub(super) const LEVELS: usize = 13;
+const LEVELS: usize = 13;
 /// What an entity that enters takes of each update in a plan's life, where one that has changed takes 1.
 const ENTERING_COST: f32 = 1.5;
 /// The frames that a plan serves.
