@@ -164,8 +164,6 @@ impl Viewer {
     /// Applies the acknowledgements. That waits for the client's turn, so that what it knows is fetched from
     /// memory once a frame.
     pub(super) fn settle(&mut self) {
-        // Read in order, it comes from memory far sooner than entry by entry.
-        std::hint::black_box(self.known.iter().step_by(4).fold(0, |any, known| any | known.sent));
         while let Some(sent) = self.in_flight.pop_front_if(|sent| sent.arrived.is_some()) {
             if sent.arrived == Some(true) {
                 self.confirm(&sent);
