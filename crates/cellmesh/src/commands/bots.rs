@@ -124,6 +124,7 @@ impl Report {
 }
 
 fn join(args: &BotsArgs, invocation: &Invocation) -> Result<Swarm, Error> {
+    super::wait_for_server(&args.server, &invocation.stop)?;
     let mut swarm = Swarm::new(&args.server, args.count.into(), args.seed)?;
     let (bar, mut knows_game) =
         (invocation.output.progress(args.count.into()).with_message("joining"), false);

@@ -1,10 +1,10 @@
 //! `dev`: the whole mesh in one process, with live figures.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::net::{SocketAddr, TcpListener, UdpSocket};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use console::Term;
 
 use super::admin::{describe, headline};
 use super::args::{DEFAULT_ADMIN, DEFAULT_LISTEN, DevArgs};
@@ -57,7 +57,7 @@ pub(super) fn run(args: DevArgs, invocation: &Invocation) -> Result<(), Failure>
     addresses.extend(secret().map(|_| ("nodes join at", mesh.master_address().to_owned())));
     match output.json {
         true => write!(io::stderr(), "{}", figures(&addresses))?,
-        false => writeln!(io::stdout(), "{}", figures(&addresses))?,
+        false => write!(io::stdout(), "{}", figures(&addresses))?,
     }
 
     let (mut swarm, bots_stop) =
@@ -86,23 +86,41 @@ fn show(
     has_failed: impl Fn() -> bool,
 ) -> Result<Status, Failure> {
     let (started, mut next_line) = (Instant::now(), Duration::ZERO);
-    let (is_live, json) = (io::stdout().is_terminal(), invocation.output.json);
-    let target =
-        if is_live && !json { ProgressDrawTarget::stdout_with_hz(5) } else { ProgressDrawTarget::hidden() };
-    let style = ProgressStyle::with_template("{msg}").map_err(Error::new)?;
-    let board = ProgressBar::with_draw_target(None, target).with_style(style);
+    let (terminal, json) = (Term::stdout(), invocation.output.json);
+    let is_live = terminal.is_term() && !json;
     loop {
-        let status = mesh.status()?;
-        if invocation.stop.is_set() || has_failed() || span.is_some_and(|span| started.elapsed() >= span) {
-            board.finish_and_clear();
-            return Ok(status);
+        let status = mesh.status();
+        if status.is_err()
+            || invocation.stop.is_set()
+            || has_failed()
+            || span.is_some_and(|span| started.elapsed() >= span)
+        {
+            if is_live {
+                draw(&terminal, "")?;
+            }
+            return Ok(status?);
         }
+        let Status(status) = status?;
         if is_live {
-            board.set_message(format!("{}\nCtrl-C stops it.", describe(&status.0)));
+            draw(&terminal, &format!("{}\nCtrl-C stops it.", describe(&status)))?;
         } else if !json && started.elapsed() >= next_line {
             next_line += LINE_PERIOD;
-            writeln!(io::stdout(), "{}", headline(&status.0))?;
+            writeln!(io::stdout(), "{}", headline(&status))?;
         }
         std::thread::sleep(Duration::from_millis(100));
     }
+}
+
+/// Draws below the cursor's line and returns to it, so that a line of the log lands above the figures and stays.
+fn draw(terminal: &Term, text: &str) -> io::Result<()> {
+    let (rows, columns) = terminal.size();
+    let lines: Vec<_> = text.lines().take(usize::from(rows).saturating_sub(1)).collect();
+    let mut screen = Term::buffered_stdout();
+    screen.clear_to_end_of_screen()?;
+    for line in &lines {
+        write!(screen, "\n{}", console::truncate_str(line, columns.into(), ""))?;
+    }
+    screen.move_cursor_up(lines.len())?;
+    write!(screen, "\r")?;
+    Term::flush(&screen)
 }

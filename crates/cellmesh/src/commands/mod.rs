@@ -15,7 +15,9 @@ mod watch;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
+use cellmesh_net::http::Remote;
 use cellmesh_net::links::Secret;
 use tracing::level_filters::LevelFilter;
 
@@ -109,6 +111,20 @@ fn prepare_process() -> Result<Stop, Error> {
     });
     handler.map_err(|error| Error::new(format!("cannot handle Ctrl-C: {error}")))?;
     Ok(stop)
+}
+
+/// Gives a server that was started at the same moment a little time to come up.
+fn wait_for_server(url: &str, stop: &Stop) -> Result<(), Error> {
+    const PATIENCE: Duration = Duration::from_secs(3);
+    let (server, started) = (Remote::new(url).map_err(Error::new)?, Instant::now());
+    loop {
+        match server.find_gateway() {
+            Err(_) if started.elapsed() < PATIENCE && !stop.is_set() => {
+                std::thread::sleep(Duration::from_millis(100))
+            }
+            found => return found.map(drop).map_err(Error::new),
+        }
+    }
 }
 
 fn secret() -> Option<String> {

@@ -45,6 +45,7 @@ fn write_news(
 }
 
 pub(super) fn run(args: &WatchArgs, invocation: &Invocation) -> Result<(), Failure> {
+    super::wait_for_server(&args.server, &invocation.stop)?;
     let mut client = Client::watch(&args.server, args.at)?;
     let schema = client.machine.schema().ok_or_else(|| Error::new("the server sent no schema"))?;
     let mut table = Table::of_view(schema, Sheet::new(BufWriter::new(io::stdout()), invocation.output.json))?;

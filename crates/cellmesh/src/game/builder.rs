@@ -238,7 +238,7 @@ impl Game {
         self
     }
 
-    /// Declares slow work, which [`Context::offload`] runs off the tick. Its result is a message to the entity.
+    /// Declares slow work, which [`Context::offload`](crate::Context::offload) runs off the tick. Its result is a message to the entity.
     pub fn job<In: Message, Out: Message>(
         mut self,
         work: impl Fn(In, &Data) -> Out + Send + Sync + 'static,
