@@ -2,7 +2,9 @@
 
 use std::mem;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
+
+use crate::pool;
 
 /// A piece is larger than its reader allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -14,16 +16,16 @@ pub(crate) struct Oversize {
 
 /// Reads pieces whose header of `HEADER` bytes starts with the length of the body, as a little-endian `u32`.
 ///
-/// Each body gets an allocation of its own, so an idle stream holds no memory however large its last piece was.
+/// Each body gets a buffer of its own, so an idle stream holds no memory however large its last piece was.
 pub(crate) struct Deframer<const HEADER: usize> {
     header: [u8; HEADER],
     header_bytes: usize,
-    body: Vec<u8>,
+    body: BytesMut,
 }
 
 impl<const HEADER: usize> Deframer<HEADER> {
     pub fn new() -> Self {
-        Self { header: [0; HEADER], header_bytes: 0, body: Vec::new() }
+        Self { header: [0; HEADER], header_bytes: 0, body: BytesMut::new() }
     }
 
     /// Consumes `input` up to the end of the next piece, or all of it if that piece is still incomplete.
@@ -43,13 +45,15 @@ impl<const HEADER: usize> Deframer<HEADER> {
             return Err(Oversize { bytes, limit });
         }
         let missing = bytes - self.body.len();
-        self.body.reserve_exact(missing);
+        if self.body.capacity() < bytes {
+            self.body = pool::take(bytes);
+        }
         self.body.extend_from_slice(take(input, missing));
         if self.body.len() < bytes {
             return Ok(None);
         }
         self.header_bytes = 0;
-        Ok(Some((self.header, mem::take(&mut self.body).into())))
+        Ok(Some((self.header, mem::take(&mut self.body).freeze())))
     }
 }
 

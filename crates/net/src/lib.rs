@@ -4,5 +4,6 @@ mod deframer;
 pub mod http;
 #[cfg(feature = "server")]
 pub mod links;
+mod pool;
 pub mod quic;
 mod tls;

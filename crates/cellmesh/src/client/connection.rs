@@ -1,10 +1,11 @@
 //! A session over QUIC.
 
+use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::time::{Duration, Instant};
 
 use cellmesh_net::http::Remote;
-use cellmesh_net::quic::{ClientEvent, QuicClient};
+use cellmesh_net::quic::{ClientEvent, Impairment, QuicClient};
 use cellmesh_wire::Time;
 use cellmesh_wire::play::Visit;
 
@@ -13,6 +14,11 @@ use crate::{Error, Position};
 
 /// How long a blocking connect waits to be let in. The gateway gives up sooner, and says why.
 const PATIENCE: Duration = Duration::from_secs(15);
+
+thread_local! {
+    /// Shared by a thread's clients, so that it stays in the cache.
+    static EVENTS: Cell<Vec<ClientEvent>> = const { Cell::new(Vec::new()) };
+}
 
 /// A connection to a world. It has no thread: call [`Self::receive`] and [`Self::flush`] from your game loop, at
 /// least once a tick. All else is in the [`Session`] that it derefs to. Dropping it leaves the world.
@@ -26,17 +32,21 @@ pub struct Client {
 impl Client {
     /// Joins the world at a URL to play, and waits until the game has let the player in.
     pub fn join(server: &str, name: &str) -> Result<Self, Error> {
-        Self::begin(&Remote::new(server).map_err(Error::new)?, &Visit::Play(name.into()))?.wait_for_seat()
+        Self::enter(server, &Visit::Play(name.into()), Impairment::default())
     }
 
     /// Joins the world at a URL to look on from a place.
     pub fn watch(server: &str, at: impl Position) -> Result<Self, Error> {
-        Self::begin(&Remote::new(server).map_err(Error::new)?, &Visit::Watch(at.to_space()))?.wait_for_seat()
+        Self::enter(server, &Visit::Watch(at.to_space()), Impairment::default())
     }
 
-    pub(crate) fn begin(server: &Remote, visit: &Visit) -> Result<Self, Error> {
+    pub(crate) fn enter(server: &str, visit: &Visit, impairment: Impairment) -> Result<Self, Error> {
+        Self::begin(&Remote::new(server).map_err(Error::new)?, visit, impairment)?.wait_for_seat()
+    }
+
+    pub(crate) fn begin(server: &Remote, visit: &Visit, impairment: Impairment) -> Result<Self, Error> {
         let (gateway, certificate_hash) = server.find_gateway().map_err(Error::new)?;
-        let quic = QuicClient::connect(gateway, certificate_hash).map_err(Error::new)?;
+        let quic = QuicClient::connect_impaired(gateway, certificate_hash, impairment).map_err(Error::new)?;
         Ok(Self { session: Session::new(visit), quic, started: Instant::now(), ended: None })
     }
 
@@ -66,14 +76,14 @@ impl Client {
         &mut self,
         mut observe: impl FnMut(&mut cellmesh_client::Client),
     ) -> Result<(), Error> {
-        let (now, mut events) = (Instant::now(), Vec::new());
+        let (now, mut events) = (Instant::now(), EVENTS.take());
         self.session.now = Time(0) + (now - self.started);
         if self.ended.is_none() {
             self.quic.receive(now, &mut events);
         }
         // The schema comes in a message, and the first update may share its packet.
         events.sort_by_key(|event| !matches!(event, ClientEvent::Message(_)));
-        for event in events {
+        for event in events.drain(..) {
             let handled = match event {
                 ClientEvent::Connected => Ok(()),
                 ClientEvent::Message(message) => self.session.machine.handle_message(&message),
@@ -92,6 +102,7 @@ impl Client {
             }
             observe(&mut self.session.machine);
         }
+        EVENTS.set(events);
         self.ended.as_ref().map_or(Ok(()), |reason| Err(Error::new(reason)))
     }
 
@@ -104,7 +115,7 @@ impl Client {
         if let Some(datagram) =
             machine.poll_datagram(Time(0) + (now - self.started), self.quic.max_datagram())
         {
-            self.quic.send_datagram(datagram);
+            self.quic.send_datagram(&datagram);
         }
         self.quic.flush(now);
     }

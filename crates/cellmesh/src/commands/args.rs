@@ -8,6 +8,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parse
 use glam::DVec3;
 
 use super::catalogue::REPLAY;
+use super::network::NetworkArgs;
 
 pub(super) const DEFAULT_LISTEN: &str = "127.0.0.1:4700";
 pub(super) const DEFAULT_ADMIN: &str = "127.0.0.1:4701";
@@ -200,9 +201,11 @@ pub(super) struct BotsArgs {
     /// Play for this long once all have joined [default: until Ctrl-C]
     #[arg(long, value_name = "S", value_parser = seconds)]
     pub seconds: Option<Duration>,
-    /// The seed of the bots' choices
+    /// The seed of the bots' choices, and of their losses and jitter
     #[arg(long, value_name = "K", default_value_t = 0)]
     pub seed: u64,
+    #[command(flatten)]
+    pub network: NetworkArgs,
 }
 
 #[derive(Args)]
@@ -216,6 +219,8 @@ pub(super) struct WatchArgs {
     /// Stop after this long [default: at Ctrl-C]
     #[arg(long, value_name = "S", value_parser = seconds)]
     pub seconds: Option<Duration>,
+    #[command(flatten)]
+    pub network: NetworkArgs,
 }
 
 #[derive(Args)]
@@ -242,6 +247,8 @@ pub(super) struct SimArgs {
     /// Write the world to a CSV file at each whole second
     #[arg(long, value_name = "FILE")]
     pub dump: Option<PathBuf>,
+    #[command(flatten)]
+    pub network: NetworkArgs,
 }
 
 /// A port alone is on 127.0.0.1.

@@ -8,6 +8,7 @@ use console::Term;
 
 use super::admin::{describe, headline};
 use super::args::{DEFAULT_ADMIN, DEFAULT_LISTEN, DevArgs};
+use super::network::NetworkArgs;
 use super::output::{Failure, figures};
 use super::swarm::Swarm;
 use super::{Invocation, secret};
@@ -60,8 +61,10 @@ pub(super) fn run(args: DevArgs, invocation: &Invocation) -> Result<(), Failure>
         false => write!(io::stdout(), "{}", figures(&addresses))?,
     }
 
-    let (mut swarm, bots_stop) =
-        (Swarm::new(&mesh.url(), bots.into(), args.seed.unwrap_or(0))?, Stop::default());
+    let (mut swarm, bots_stop) = (
+        Swarm::new(&mesh.url(), bots.into(), args.seed.unwrap_or(0), NetworkArgs::default())?,
+        Stop::default(),
+    );
     let status = std::thread::scope(|scope| {
         let playing = scope.spawn(|| {
             swarm.give_minds(game.clone());

@@ -6,6 +6,7 @@ mod bots;
 mod catalogue;
 mod dev;
 mod diff;
+mod network;
 mod nodes;
 mod output;
 mod sim;

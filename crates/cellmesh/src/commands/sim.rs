@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use cellmesh_sim::Checker;
+use cellmesh_sim::{Checker, Conditions};
 use cellmesh_wire::Tick;
 use cellmesh_wire::control::Counters;
 use cellmesh_wire::schema::Schema;
@@ -14,6 +14,7 @@ use serde::Serialize;
 
 use super::Invocation;
 use super::args::SimArgs;
+use super::network::NetworkArgs;
 use super::output::{Failure, figures};
 use super::table::{Sheet, Table};
 use crate::Error;
@@ -99,6 +100,8 @@ pub(super) fn run(args: &SimArgs, invocation: &Invocation) -> Result<(), Failure
 
     let players = args.players.unwrap_or(if game.has_bots() { DEFAULT_PLAYERS } else { 0 });
     let builder = Simulation::builder(&game).cells(args.cells.into()).bots(players.into());
+    let NetworkArgs { loss, delay, jitter } = args.network;
+    let builder = builder.client_links(delay.unwrap_or(Conditions::default().clients.delay), jitter, loss);
     let mut simulation = builder.seed(args.seed).start()?;
     let end = Tick((args.seconds.as_secs_f64() * f64::from(schema.rules.tick_rate)).round() as i64);
     let bar = invocation.output.progress(end.0 as u64);

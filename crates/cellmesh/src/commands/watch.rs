@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use cellmesh_client::{Client as Machine, Event};
 use cellmesh_wire::EntityId;
+use cellmesh_wire::play::Visit;
 use cellmesh_wire::stream::Frame;
 
 use super::Invocation;
@@ -46,7 +47,7 @@ fn write_news(
 
 pub(super) fn run(args: &WatchArgs, invocation: &Invocation) -> Result<(), Failure> {
     super::wait_for_server(&args.server, &invocation.stop)?;
-    let mut client = Client::watch(&args.server, args.at)?;
+    let mut client = Client::enter(&args.server, &Visit::Watch(args.at), args.network.impairment(0))?;
     let schema = client.machine.schema().ok_or_else(|| Error::new("the server sent no schema"))?;
     let mut table = Table::of_view(schema, Sheet::new(BufWriter::new(io::stdout()), invocation.output.json))?;
     let (started, mut written, mut connection) = (Instant::now(), BTreeMap::new(), Ok(()));

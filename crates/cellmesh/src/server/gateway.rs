@@ -28,7 +28,7 @@ impl Clients for Connections<'_> {
     }
 
     fn send_datagram(&mut self, link: ClientLink, datagram: Bytes) {
-        self.0.send_datagram(ConnectionId(link), datagram);
+        self.0.send_datagram(ConnectionId(link), &datagram);
     }
 
     fn max_datagram(&mut self, link: ClientLink) -> usize {

@@ -36,6 +36,16 @@ fn bots_play_and_see_each_other_and_an_operator_sees_them() {
 }
 
 #[test]
+fn bots_on_a_bad_network_feel_its_delay_and_lose_no_input() {
+    let (_dev, server, _) = Process::dev("--cells 1");
+    let network = "--loss 5% --delay 150 --jitter 20";
+    let bots = json(&mut cellmesh(&format!("bots --server {server} --count 5 --seconds 3 {network}")));
+    assert_eq!([&bots["connected"], &bots["disconnects"], &bots["visible_min"]], [5, 0, 4]);
+    assert!(bots["inputs_sent"].as_u64() > Some(0) && bots["inputs_applied"] == bots["inputs_sent"]);
+    assert!(bots["input_latency_ms_p50"].as_f64() > Some(300.0), "{bots}");
+}
+
+#[test]
 fn watch_prints_states_at_their_world_times_and_can_be_read_back_as_a_trace() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("line.csv"), "time,id,x,y\n0,=1+1,-5,7\n1000,=1+1,2995,7\n").unwrap();

@@ -45,3 +45,20 @@ fn dumps_of_one_world_on_different_cells_are_identical_and_diff_finds_a_planted_
     let mover = replayed.iter().find(|row| row["time"] == "2" && row["mover"] == victim["id"]).unwrap();
     assert_eq!((&mover["x"], &mover["y"], replayed.len()), (&victim["x"], &victim["y"], 3 * 30));
 }
+
+#[test]
+fn each_flaw_of_the_network_changes_the_world_and_breaks_no_promise() {
+    let hash = |network: &str| {
+        let report = json(&mut cellmesh(&format!("sim --players 10 --seconds 2 {network}")));
+        assert_eq!(report["violations"], 0);
+        report["world_hash"].clone()
+    };
+    let plain = hash("");
+    assert_eq!(
+        (hash("--delay 20 --jitter 0 --loss 0"), hash("--loss 20%")),
+        (plain.clone(), hash("--loss 0.2"))
+    );
+    for network in ["--loss 20%", "--delay 80", "--jitter 60"] {
+        assert_ne!(hash(network), plain, "{network}");
+    }
+}

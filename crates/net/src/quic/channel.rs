@@ -17,8 +17,11 @@ use super::limits::{
     MAX_REASON_BYTES, MAX_SERVER_BACKLOG_BYTES, MAX_SERVER_MESSAGE_BYTES,
 };
 use crate::deframer::{Deframer, Oversize};
+use crate::pool;
 
 const PREFIX_BYTES: usize = 4;
+/// The room for the messages of one flush that costs no allocation.
+const OUTBOX_BYTES: usize = 1536;
 /// Kept free beside a datagram. With the slack in quinn-proto's own bound, it holds an ACK frame with six gaps.
 const ACK_ROOM_BYTES: usize = 16;
 
@@ -87,16 +90,19 @@ impl Channel {
         } else if self.outbox.len() + PREFIX_BYTES + message.len() > backlog_limit {
             self.fault = Some(StreamFault::Backlog(backlog_limit));
         } else {
+            if self.outbox.capacity() == 0 {
+                self.outbox = pool::take(OUTBOX_BYTES.max(PREFIX_BYTES + message.len()));
+            }
             self.outbox.put_u32_le(message.len() as u32);
             self.outbox.put_slice(message);
         }
     }
 
-    pub fn send_datagram(&mut self, datagram: Bytes) {
+    pub fn send_datagram(&mut self, datagram: &[u8]) {
         if self.datagrams.len() == MAX_QUEUED_DATAGRAMS {
             self.datagrams.pop_front();
         }
-        self.datagrams.push_back(datagram);
+        self.datagrams.push_back(pool::copy(datagram).freeze());
     }
 
     pub fn max_datagram(&mut self) -> usize {
@@ -208,7 +214,7 @@ impl Channel {
     fn write_messages(&mut self) {
         let Some(id) = self.stream.filter(|_| !self.outbox.is_empty()) else { return };
         match self.connection.send_stream(id).write(&self.outbox) {
-            // A fresh buffer, so that one large message does not cost its memory for the rest of the visit.
+            // The buffer is given up, so that one large message does not cost its memory for the rest of the visit.
             Ok(bytes) if bytes == self.outbox.len() => self.outbox = BytesMut::new(),
             Ok(bytes) => self.outbox.advance(bytes),
             Err(WriteError::Blocked) => {}

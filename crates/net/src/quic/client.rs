@@ -1,21 +1,25 @@
 //! A client's one connection, polled from its game loop.
 
-use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::cell::Cell;
+use std::io;
+use std::net::SocketAddr;
 use std::time::{Instant, SystemTime};
 
 use bytes::Bytes;
 use quinn_proto::{DatagramEvent, Endpoint};
 
-use super::channel::{Channel, ChannelEvent, Outlet};
+use super::channel::{Channel, ChannelEvent};
 use super::limits::CLIENT_QUIET;
-use super::traffic::Meter;
+use super::path::{Departure, Path};
 use super::udp::{self, Packet};
-use super::{CloseReason, QuicError, Traffic, config};
+use super::{CloseReason, Impairment, QuicError, Traffic, config};
 use crate::tls::SERVER_NAME;
 
-/// The most batches read in one `receive`.
-const MAX_BATCHES_PER_RECEIVE: usize = 8;
+thread_local! {
+    // The clients of a thread share these, so that they stay in the cache.
+    static PACKETS: Cell<Vec<Packet>> = const { Cell::new(Vec::new()) };
+    static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 /// What a client's connection reports.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,7 +38,7 @@ pub enum ClientEvent {
 pub struct QuicClient {
     endpoint: Endpoint,
     channel: Box<Channel>,
-    wire: Wire,
+    path: Path,
     /// Something is waiting that should not be held back for an input to ride on.
     is_due: bool,
     /// No more events will be reported.
@@ -44,51 +48,28 @@ pub struct QuicClient {
     last_sent: Instant,
 }
 
-/// The socket, and the count of what crosses it.
-struct Wire {
-    socket: UdpSocket,
-    server: SocketAddr,
-    buffer: Vec<u8>,
-    meter: Meter,
-    /// The server's host has answered that the port is closed.
-    was_refused: bool,
-}
-
-impl Outlet for Wire {
-    fn buffer(&mut self) -> &mut Vec<u8> {
-        self.buffer.clear();
-        &mut self.buffer
-    }
-
-    fn send(&mut self, _: SocketAddr) {
-        match self.socket.send(&self.buffer) {
-            Ok(bytes) => self.meter.count_sent(bytes + udp::header_bytes(self.server)),
-            Err(error) => self.note(&error),
-        }
-    }
-}
-
-impl Wire {
-    /// Any other error costs one packet, which QUIC copes with.
-    fn note(&mut self, error: &io::Error) {
-        self.was_refused |= matches!(error.kind(), ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset);
-    }
-}
-
 impl QuicClient {
     /// Starts a handshake with the server whose certificate has this SHA-256 hash. It does not block.
     pub fn connect(server: SocketAddr, certificate_hash: [u8; 32]) -> Result<Self, QuicError> {
+        Self::connect_impaired(server, certificate_hash, Impairment::default())
+    }
+
+    /// Connects over a network that is made worse on purpose. Only the last packet, which says goodbye, is spared.
+    pub fn connect_impaired(
+        server: SocketAddr,
+        certificate_hash: [u8; 32],
+        impairment: Impairment,
+    ) -> Result<Self, QuicError> {
         let error = |cause| QuicError::Connect { address: server, cause };
         let (mut endpoint, config) = config::client(certificate_hash)?;
         let now = Instant::now();
         let (handle, connection) = endpoint
             .connect(now, config, server, SERVER_NAME)
             .map_err(|cause| error(io::Error::other(cause)))?;
-        let socket = open_socket(server).map_err(error)?;
         let mut client = Self {
             endpoint,
             channel: Box::new(Channel::new(handle, connection)),
-            wire: Wire { socket, server, buffer: Vec::new(), meter: Meter::default(), was_refused: false },
+            path: Path::open(server, impairment).map_err(error)?,
             is_due: true,
             is_over: false,
             clock: now,
@@ -103,39 +84,38 @@ impl QuicClient {
         if self.is_over {
             return;
         }
-        let mut packets = Vec::new();
-        for _ in 0..MAX_BATCHES_PER_RECEIVE {
-            match udp::receive(&self.wire.socket, udp::Kind::Client, &mut packets) {
-                Ok(true) => {}
-                Ok(false) => break,
-                Err(error) => self.wire.note(&error),
-            }
-        }
-        for packet in packets {
+        let mut packets = PACKETS.take();
+        self.path.receive(now, &mut packets);
+        for packet in packets.drain(..) {
             self.handle_packet(now, packet, events);
         }
+        PACKETS.set(packets);
         self.clock = self.clock.max(now);
         self.advance(None, events);
         // Anyone can forge the refusal, so it is not allowed to end an established connection.
-        if self.wire.was_refused && self.channel.connection.is_handshaking() && !self.is_over {
+        if self.path.was_refused && self.channel.connection.is_handshaking() && !self.is_over {
             self.is_over = true;
-            events.push(ClientEvent::Closed(CloseReason::Unreachable(self.wire.server)));
+            events.push(ClientEvent::Closed(CloseReason::Unreachable(self.path.server)));
         }
     }
 
     fn handle_packet(&mut self, now: Instant, packet: Packet, events: &mut Vec<ClientEvent>) {
-        let wall_clock = SystemTime::now();
-        let arrival = packet.arrival.unwrap_or(wall_clock);
-        let server = self.wire.server;
-        self.wire.meter.count_received(arrival, packet.bytes.len() + udp::header_bytes(server));
+        let ((arrival, at), server) = (packet.times(now, SystemTime::now()), self.path.server);
+        self.path.meter.count_received(arrival, packet.bytes.len() + udp::header_bytes(server));
         // The wait in the socket is ours, not the path's, and must not count in the round trip.
-        let waited = wall_clock.duration_since(arrival).unwrap_or_default();
-        self.clock = self.clock.max(now.checked_sub(waited).unwrap_or(now));
+        self.clock = self.clock.max(at);
         self.is_due |= self.channel.connection.is_handshaking();
-        let event = self.endpoint.handle(self.clock, server, None, None, packet.bytes, self.wire.buffer());
+        let event = self.endpoint.handle(self.clock, server, None, None, packet.bytes, &mut Vec::new());
         if let Some(DatagramEvent::ConnectionEvent(_, event)) = event {
             self.advance(Some(event), events);
         }
+    }
+
+    fn transmit(&mut self) {
+        // A client may be dropped after its thread's buffer.
+        let (now, mut buffer) = (self.clock, BUFFER.try_with(Cell::take).unwrap_or_default());
+        self.channel.transmit(now, &mut Departure { path: &mut self.path, now, buffer: &mut buffer });
+        _ = BUFFER.try_with(|shared| shared.set(buffer));
     }
 
     fn advance(&mut self, packet: Option<quinn_proto::ConnectionEvent>, events: &mut Vec<ClientEvent>) {
@@ -150,13 +130,14 @@ impl QuicClient {
                 ChannelEvent::Lost(error) => ClientEvent::Closed(CloseReason::of(error)),
                 ChannelEvent::Failed(fault) => ClientEvent::Closed(CloseReason::Stream(fault.to_string())),
             };
-            self.wire.meter.is_streaming |= matches!(event, ClientEvent::Datagram(_));
+            self.path.meter.is_streaming |= matches!(event, ClientEvent::Datagram(_));
             self.is_over |= matches!(event, ClientEvent::Closed(_));
             events.push(event);
         });
         // The caller has no reason to flush a closed client, but the server should hear of it.
         if self.is_over {
-            self.channel.transmit(self.clock, &mut self.wire);
+            self.path.mend();
+            self.transmit();
         }
     }
 
@@ -167,7 +148,7 @@ impl QuicClient {
     }
 
     /// Queues a datagram for the next flush. One too large for a packet is dropped.
-    pub fn send_datagram(&mut self, datagram: Bytes) {
+    pub fn send_datagram(&mut self, datagram: &[u8]) {
         self.channel.send_datagram(datagram);
         self.is_due = true;
     }
@@ -180,6 +161,16 @@ impl QuicClient {
     /// Sends what is queued. With nothing queued it stays silent for [`CLIENT_QUIET`] after its last packet, so that
     /// acknowledgements ride on inputs however often it is called.
     pub fn flush(&mut self, now: Instant) {
+        self.flush_connection(now);
+        self.path.release(now);
+    }
+
+    /// Sends the packets that an impairment has held long enough, as `flush` does too, and says when the next is due.
+    pub fn release(&mut self, now: Instant) -> Option<Instant> {
+        self.path.release(now)
+    }
+
+    fn flush_connection(&mut self, now: Instant) {
         let is_due =
             self.is_due || now >= self.last_sent + CLIENT_QUIET || self.channel.connection.is_handshaking();
         if self.is_over || !is_due {
@@ -187,9 +178,9 @@ impl QuicClient {
         }
         self.is_due = false;
         self.clock = self.clock.max(now);
-        let packets_before = self.wire.meter.traffic.up_packets;
-        self.channel.transmit(self.clock, &mut self.wire);
-        if self.wire.meter.traffic.up_packets > packets_before {
+        let packets_before = self.path.meter.traffic.up_packets;
+        self.transmit();
+        if self.path.meter.traffic.up_packets > packets_before {
             self.last_sent = now;
         }
     }
@@ -197,16 +188,18 @@ impl QuicClient {
     /// Sends what is queued, once, then tells the server that the client has left. Dropping it does the same.
     pub fn close(&mut self, now: Instant) {
         if !self.is_over {
+            self.path.mend();
             self.flush(now);
             self.is_over = true;
             self.channel.close(now, "");
-            self.channel.transmit(now, &mut self.wire);
+            self.clock = self.clock.max(now);
+            self.transmit();
         }
     }
 
     /// What the connection has carried so far.
     pub fn traffic(&self) -> Traffic {
-        Traffic { round_trip: self.channel.connection.rtt(), ..self.wire.meter.traffic }
+        Traffic { round_trip: self.channel.connection.rtt(), ..self.path.meter.traffic }
     }
 }
 
@@ -214,15 +207,4 @@ impl Drop for QuicClient {
     fn drop(&mut self) {
         self.close(Instant::now());
     }
-}
-
-fn open_socket(server: SocketAddr) -> io::Result<UdpSocket> {
-    let socket = match server {
-        SocketAddr::V4(_) => UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)),
-        SocketAddr::V6(_) => UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)),
-    }?;
-    socket.connect(server)?;
-    socket.set_nonblocking(true)?;
-    udp::time_arrivals(&socket);
-    Ok(socket)
 }

@@ -22,3 +22,5 @@ pub const MAX_REASON_BYTES: usize = 512;
 pub const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a client with nothing to say holds its acknowledgements back.
 pub const CLIENT_QUIET: Duration = Duration::from_millis(100);
+/// The most packets that an impaired client holds in each direction. Further ones are lost.
+pub const MAX_HELD_PACKETS: usize = 4096;

@@ -12,7 +12,9 @@ mod client;
 mod config;
 mod congestion;
 mod error;
+mod impairment;
 pub mod limits;
+mod path;
 #[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "server")]
@@ -22,6 +24,7 @@ mod udp;
 
 pub use client::{ClientEvent, QuicClient};
 pub use error::{CloseReason, QuicError};
+pub use impairment::Impairment;
 #[cfg(feature = "server")]
 pub use server::{ConnectionId, QuicServer, ServerEvent};
 pub use traffic::Traffic;

@@ -195,7 +195,7 @@ impl QuicServer {
     /// Queues a datagram for the next flush. One too large for a packet is dropped.
     ///
     /// Of those that congestion control holds back, only the newest packet's worth is kept, until others need its room.
-    pub fn send_datagram(&mut self, id: ConnectionId, datagram: Bytes) {
+    pub fn send_datagram(&mut self, id: ConnectionId, datagram: &[u8]) {
         if let Some(channel) = self.established(id) {
             channel.send_datagram(datagram);
         }

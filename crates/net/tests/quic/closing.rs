@@ -53,7 +53,7 @@ fn a_lost_reason_is_repeated_and_a_long_one_cut_between_characters() {
     pair.server.close(pair.now, pair.id, &"€".repeat(MAX_REASON_BYTES));
     pair.step();
     pair.relay.loss_percent = 0;
-    pair.client.send_datagram("input".into());
+    pair.client.send_datagram(b"input");
     assert_eq!(pair.close_reason(), CloseReason::ByServer("€".repeat(MAX_REASON_BYTES / 3)));
 }
 

@@ -49,7 +49,7 @@ fn several_datagrams_leave_in_one_flush() {
     let mut pair = Pair::connected();
     let full = pair.server.max_datagram(pair.id);
     let datagrams = [full, 10, 10, full, 0, full].map(|bytes| Bytes::from(vec![3; bytes]));
-    datagrams.iter().for_each(|datagram| pair.server.send_datagram(pair.id, datagram.clone()));
+    datagrams.iter().for_each(|datagram| pair.server.send_datagram(pair.id, datagram));
     pair.run(|pair| !pair.client_events.is_empty());
     assert_eq!(pair.client_events, datagrams.map(ClientEvent::Datagram));
 }

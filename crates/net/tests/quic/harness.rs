@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::net::{SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
 
-use cellmesh_net::quic::{ClientEvent, CloseReason, ConnectionId, QuicClient, QuicServer, ServerEvent};
+use cellmesh_net::quic::{
+    ClientEvent, CloseReason, ConnectionId, Impairment, QuicClient, QuicServer, ServerEvent,
+};
 
 /// Each step polls both ends, so they run at 500 Hz.
 const STEP: Duration = Duration::from_millis(2);
@@ -94,6 +96,15 @@ impl Pair {
         }
     }
 
+    /// Has a client with this impairment, which is not yet connected.
+    pub fn impaired(impairment: Impairment) -> Self {
+        let mut pair = Self::connecting(9, |_| {});
+        pair.relay = Relay::to(pair.server.local_address());
+        let (relay, hash) = (pair.relay.socket.local_addr().unwrap(), pair.server.certificate_hash());
+        pair.client = QuicClient::connect_impaired(relay, hash, impairment).unwrap();
+        pair
+    }
+
     pub fn connected() -> Self {
         Self::connected_over(Duration::ZERO)
     }
@@ -101,6 +112,11 @@ impl Pair {
     pub fn connected_over(round_trip: Duration) -> Self {
         let mut pair = Self::connecting(1, |_| {});
         pair.relay.delay = round_trip / 2;
+        pair.established()
+    }
+
+    pub fn established(self) -> Self {
+        let mut pair = self;
         pair.run(|pair| !pair.server_events.is_empty());
         let Some(ServerEvent::Connected(id)) = pair.server_events.pop() else { panic!("not connected") };
         assert_eq!(pair.client_events.pop(), Some(ClientEvent::Connected));
@@ -152,10 +168,10 @@ impl Pair {
         for number in flushes {
             let mut state = number.to_le_bytes().to_vec();
             state.resize(self.server.max_datagram(self.id), 0);
-            self.server.send_datagram(self.id, state.into());
+            self.server.send_datagram(self.id, &state);
             for step in 0..STEPS_PER_FLUSH {
                 if step % STEPS_PER_INPUT == 5 {
-                    self.client.send_datagram(vec![1; 50].into());
+                    self.client.send_datagram(&[1; 50]);
                 }
                 self.step();
             }

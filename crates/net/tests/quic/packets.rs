@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cellmesh_net::quic::limits::MAX_PACKET_BYTES;
-use cellmesh_net::quic::{ClientEvent, ServerEvent};
+use cellmesh_net::quic::{ClientEvent, Impairment, ServerEvent};
 
 use crate::harness::*;
 
@@ -40,6 +40,25 @@ fn loss_and_delay_neither_hold_datagrams_back_nor_add_packets() {
     assert!(numbers_received(&mut pair).len() > 430);
     let round_trip = pair.client.traffic().round_trip;
     assert!((80..120).contains(&round_trip.as_millis()), "{round_trip:?}");
+}
+
+#[test]
+fn an_impaired_client_loses_and_delays_both_ways_and_congestion_control_holds_nothing_back() {
+    let (delay, jitter) = (Duration::from_millis(50), Duration::from_millis(10));
+    let mut pair = Pair::impaired(Impairment { delay, jitter, loss: 0.02, seed: 1 }).established();
+    assert_eq!(steady_packets(&mut pair, 0), (450, 900));
+    let (down, up) = (numbers_received(&mut pair).len(), pair.server_events.len());
+    assert!((430..448).contains(&down) && (895..922).contains(&up), "{down} of 450, {up} of 930");
+    let round_trip = pair.client.traffic().round_trip;
+    assert!((95..130).contains(&round_trip.as_millis()), "{round_trip:?}");
+
+    pair.client.send_message(b"last");
+    pair.client.close(pair.now);
+    pair.step();
+    assert!(
+        pair.server_events
+            .ends_with(&[ServerEvent::Message(pair.id, "last".into()), ServerEvent::Closed(pair.id)])
+    );
 }
 
 #[test]

@@ -11,6 +11,7 @@ use nix::sys::socket::{self, ControlMessageOwned, MsgFlags, MultiHeaders, Sockad
 use nix::sys::time::TimeSpec;
 
 use super::{BATCH_PACKETS, Kind, Packet, RECEIVE_BYTES};
+use crate::pool;
 
 struct Inbox {
     /// One set for each `Kind`: the kernel shortens the lengths in a header to what it wrote, and nix never resets them.
@@ -47,7 +48,7 @@ pub fn receive(socket: &impl AsRawFd, kind: Kind, packets: &mut Vec<Packet>) -> 
             };
         let before = packets.len();
         packets.extend(messages.map(|message| Packet {
-            bytes: message.iovs().next().unwrap_or_default().into(),
+            bytes: pool::copy(message.iovs().next().unwrap_or_default()),
             from: message.address.as_ref().and_then(to_std),
             arrival: message.cmsgs().ok().and_then(|mut controls| controls.find_map(arrival)),
         }));

@@ -5,7 +5,7 @@
 mod system;
 
 use std::net::SocketAddr;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use bytes::BytesMut;
 #[cfg(feature = "server")]
@@ -27,13 +27,22 @@ pub(super) enum Kind {
 }
 
 pub(super) struct Packet {
-    /// An allocation of its own, so that a datagram kept by the game holds on to nothing else.
+    /// A buffer of its own, so that a datagram kept by the game holds on to nothing else.
     pub bytes: BytesMut,
     /// To be trusted only on a server's socket.
     #[cfg_attr(not(feature = "server"), expect(dead_code))]
     pub from: Option<SocketAddr>,
     /// When the kernel received it, if it says.
     pub arrival: Option<SystemTime>,
+}
+
+impl Packet {
+    /// When it arrived by each clock, given a reading of both.
+    pub fn times(&self, now: Instant, wall_clock: SystemTime) -> (SystemTime, Instant) {
+        let arrival = self.arrival.unwrap_or(wall_clock);
+        let waited = wall_clock.duration_since(arrival).unwrap_or_default();
+        (arrival, now.checked_sub(waited).unwrap_or(now))
+    }
 }
 
 /// The bytes of the IP and UDP headers on a packet to or from `remote`.

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, UdpSocket};
 
 use super::{BATCH_PACKETS, Kind, Packet, RECEIVE_BYTES};
+use crate::pool;
 
 /// A client's socket or a server's. The latter must be read through mio, which on Windows re-arms it that way.
 pub trait Socket {
@@ -32,7 +33,7 @@ pub fn receive(socket: &impl Socket, _: Kind, packets: &mut Vec<Packet>) -> io::
     for _ in 0..BATCH_PACKETS {
         match socket.read(&mut buffer) {
             Ok((bytes, from)) => {
-                packets.push(Packet { bytes: buffer[..bytes].into(), from: Some(from), arrival: None })
+                packets.push(Packet { bytes: pool::copy(&buffer[..bytes]), from: Some(from), arrival: None })
             }
             Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(false),
             Err(error) => return Err(error),
