@@ -20,6 +20,11 @@ use crate::zone::{Admission, Join, Newborn, Zone};
 pub trait Logic {
     /// Runs the tick that the cell has begun.
     fn run_tick(&mut self, cell: &mut Cell);
+
+    /// What that tick's turns cost together in the simulator.
+    fn simulated_us(&self) -> f64 {
+        0.0
+    }
 }
 
 /// A game server.
@@ -206,7 +211,9 @@ impl Cell {
         if let Some(own_batch) = zone.close_tick(&mut self.member) {
             self.pace.push_batch(zone.me, own_batch);
         }
-        self.pace.end(now);
+        if let Some(strain) = self.pace.end(now, self.member.timetable()) {
+            self.member.send(Peer::Master, &strain);
+        }
     }
 }
 

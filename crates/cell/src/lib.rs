@@ -17,6 +17,7 @@ mod population;
 mod post;
 mod publisher;
 mod senses;
+mod strain;
 mod turn;
 mod worldwide;
 mod zone;

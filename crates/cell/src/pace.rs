@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use cellmesh_wire::batch::Batch;
+use cellmesh_wire::control::ToMaster;
 use cellmesh_wire::feed::Errands;
-use cellmesh_wire::{CellId, GatewayId, Tick, Time, Timetable};
+use cellmesh_wire::{CellId, GatewayId, MAX_STRETCH, Tick, Time, Timetable};
 
-/// A cell that is further behind than this skips to the present rather than catch up.
-const MAX_LAG_S: f64 = 0.5;
+use crate::strain::Strain;
+
 /// Frames held for one peer that is ahead. Beyond this the oldest are taken early.
 const MAX_EARLY_FRAMES: usize = 512;
 
@@ -25,7 +26,9 @@ pub(crate) struct Pace {
     /// None before the first tick is known, and during a tick.
     next: Option<Tick>,
     last: Tick,
+    last_began: Time,
     last_ended: Option<Time>,
+    strain: Strain,
     batches: BTreeMap<CellId, VecDeque<Batch>>,
     errands: BTreeMap<GatewayId, VecDeque<Errands>>,
     /// The tick of the latest batch of each cell that has promised another.
@@ -64,15 +67,19 @@ impl Pace {
             return Some(timetable.start_of(tick));
         }
         // After a pause that all cells shared, each is late and still gives the others time to answer. Half a
-        // tick of that leaves room to catch up even beside a dead neighbour.
-        let patience = self.last_ended.map(|ended| ended + timetable.period() / 2);
+        // tick of that leaves room to catch up even beside a dead neighbour. A tick that has taken longer than the
+        // timetable yet allows for has probably taken the neighbours longer too.
+        let longest = timetable.period().mul_f64(MAX_STRETCH / timetable.stretch());
+        let tick_length = |ended: Time| (ended - self.last_began).min(longest).max(timetable.period());
+        let patience = self.last_ended.map(|ended| ended + tick_length(ended) / 2);
         patience.into_iter().chain([timetable.start_of(tick + 1)]).max()
     }
 
     pub fn begin(&mut self, now: Time, timetable: Timetable) -> Option<Start> {
         self.next_due(timetable).filter(|&due| due <= now)?;
         let (next, present) = (self.next.take()?, timetable.tick_at(now));
-        let max_lag = (MAX_LAG_S * f64::from(timetable.rate)).ceil().max(2.0) as i64;
+        let max_lag = timetable.max_lag(self.strain.median().into());
+        self.last_began = now;
         // The ticks before 0 are never skipped: the world's first entities would be born late.
         self.last = if present - next > max_lag && next > Tick(0) { present } else { next };
         Some(Start {
@@ -82,8 +89,16 @@ impl Pace {
         })
     }
 
-    pub fn end(&mut self, now: Time) {
-        (self.next, self.last_ended) = (Some(self.last + 1), Some(now));
+    /// Returns what the master should hear of the cell's strain.
+    pub fn end(&mut self, now: Time, timetable: Option<Timetable>) -> Option<ToMaster> {
+        let next = self.last + 1;
+        (self.next, self.last_ended) = (Some(next), Some(now));
+        // Founding a world is no sign of what running it takes.
+        let timetable = timetable.filter(|_| self.last > Tick(0))?;
+        let share = (now - self.last_began).div_duration_f64(timetable.period()) * timetable.stretch();
+        self.strain.record(now, share as f32);
+        let late_for = (now > timetable.after(next, 1)).then_some(next);
+        Some(ToMaster::Strain(self.strain.poll_report(now, late_for.is_some())?, late_for))
     }
 
     /// The batches of all ticks before `tick`, oldest first.

@@ -5,7 +5,7 @@
 use std::borrow::{Borrow, BorrowMut};
 use std::time::Duration;
 
-use cellmesh_sim::{Checker, Conditions, Link, Sim};
+use cellmesh_sim::{Checker, Conditions, Link, Sim, Speeds};
 use cellmesh_wire::node::Peer;
 use cellmesh_wire::play::Visit;
 use cellmesh_wire::schema::Schema;
@@ -52,6 +52,20 @@ impl SimulationBuilder {
     /// By default 20 ms, and none.
     pub fn client_links(mut self, delay: Duration, jitter: Duration, loss: f64) -> Self {
         self.conditions.clients = Link { delay, jitter, loss };
+        self
+    }
+
+    /// A bottleneck towards each client, in bytes a second with headers; none by default. Datagrams that would
+    /// queue at it for more than 300 ms are dropped.
+    pub fn client_bandwidth(mut self, bytes_per_s: u32) -> Self {
+        self.conditions.down_bytes_per_s = Some(bytes_per_s);
+        self
+    }
+
+    /// Makes work take time, so that the mesh can be overloaded; by default it takes none. A cell's tick takes the
+    /// sum of its turns' simulated costs. A gateway takes 15 µs for each client that it serves, and 20 ns a byte.
+    pub fn timed_work(mut self) -> Self {
+        self.conditions.speeds = Speeds { cells: 1.0, gateways: 1.0 };
         self
     }
 
@@ -123,7 +137,7 @@ impl Simulation {
         }
     }
 
-    /// Lets one tick's time pass.
+    /// Lets the time of one tick at full speed pass. While the zone is slowed, some steps hold no tick.
     pub fn step(&mut self) {
         self.step_observed(|_| {});
     }
@@ -151,7 +165,7 @@ impl Simulation {
         }
     }
 
-    /// Runs the world for so many seconds.
+    /// Runs the world for so many seconds of game time.
     pub fn run_seconds(&mut self, seconds: f64) {
         self.run_until(Tick(self.tick().0 + self.schema.rules.ticks_in(seconds)));
     }
@@ -249,6 +263,32 @@ impl Simulation {
     /// Disconnects a client.
     pub fn leave(&mut self, player: Player) {
         self.sim.disconnect(player.0);
+    }
+
+    /// Changes one client's delay, jitter and loss, which are as in [`SimulationBuilder::client_links`].
+    pub fn set_link(&mut self, player: Player, delay: Duration, jitter: Duration, loss: f64) {
+        self.sim.line(player.0).link = Some(Link { delay, jitter, loss });
+    }
+
+    /// Changes or removes one client's bottleneck, which is as in [`SimulationBuilder::client_bandwidth`].
+    pub fn set_bandwidth(&mut self, player: Player, bytes_per_s: Option<u32>) {
+        self.sim.line(player.0).down_bytes_per_s = bytes_per_s;
+    }
+
+    /// Has a client neither read nor send for a while. Its updates are lost, and its messages wait.
+    pub fn stall(&mut self, player: Player, span: Duration) {
+        self.sim.stall(player.0, span);
+    }
+
+    /// The bytes that have reached a client, with an allowance for headers.
+    pub fn received_bytes(&self, player: Player) -> u64 {
+        self.sim.received_bytes(player.0)
+    }
+
+    /// Changes how fast the cells' and the gateways' machines are. At 1 work takes as long as
+    /// [`SimulationBuilder::timed_work`] says, at 0.5 twice that, and at infinity no time.
+    pub fn set_machine_speeds(&mut self, cells: f64, gateways: f64) {
+        self.sim.conditions.speeds = Speeds { cells, gateways };
     }
 
     /// Starts one more cell, with this game or another build of it. Fails if the master refuses it.

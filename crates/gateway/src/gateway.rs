@@ -25,6 +25,10 @@ pub trait Clients {
     fn send_datagram(&mut self, link: ClientLink, datagram: Bytes);
     /// The longest datagram that the connection takes.
     fn max_datagram(&mut self, link: ClientLink) -> usize;
+    /// The bytes of reliable messages that have been queued and that the client has yet to take.
+    fn backlog(&mut self, _: ClientLink) -> usize {
+        0
+    }
     /// Sends what is queued. Returns the bytes put on the wire since the last flush, all headers included.
     fn flush(&mut self, link: ClientLink) -> usize;
     /// Ends the connection, and tells the client why.

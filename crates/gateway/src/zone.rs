@@ -97,6 +97,7 @@ impl Zone {
             spectators: count(true),
             sent_bytes: self.sent_bytes,
             sent_updates: self.sent_updates,
+            strain: 0.0,
         }
     }
 

@@ -2,6 +2,7 @@
 //! clients to gateways. No tick waits for it.
 
 pub mod balance;
+mod conductor;
 mod dump;
 mod master;
 mod nodes;

@@ -97,7 +97,7 @@ impl Master {
         }
     }
 
-    /// The start of tick 0 on the master's clock, once there is a world.
+    /// When tick 0 was first due on the master's clock, once there is a world.
     pub fn origin(&self) -> Option<Time> {
         self.world.as_ref().map(|world| world.info.origin)
     }
@@ -131,7 +131,7 @@ impl Master {
             if !others_run {
                 return if others_come { Ok(()) } else { Err(Refusal::LastCell(id)) };
             }
-            cell.enter(Stage::Draining, world.timetable().tick_at(now));
+            cell.enter(Stage::Draining, world.conductor.tick_at(now));
             world.balancer.remove(id);
             tracing::info!("draining cell {id}");
             self.send_roster();
@@ -144,11 +144,11 @@ impl Master {
     pub fn begin_dump(&mut self, now: Time) -> Result<(), Refusal> {
         let world = self.world.as_ref().ok_or(Refusal::NoWorld)?;
         if self.collection.is_none() {
-            let tick = (world.timetable().tick_at(now) + world.rules().far()).max(Tick(0));
+            let tick = (world.conductor.tick_at(now) + world.rules().far()).max(Tick(0));
             let holders = self.cells.iter().filter(|(_, cell)| cell.stage < Stage::Released);
             let awaited = holders.map(|(&id, _)| id).collect();
-            self.collection =
-                Some(Collection { tick, deadline: now + DUMP_PATIENCE, awaited, rows: BTreeMap::new() });
+            let deadline = world.conductor.timetable().start_of(tick) + DUMP_PATIENCE;
+            self.collection = Some(Collection { tick, deadline, awaited, rows: BTreeMap::new() });
             self.send_to_cells(&FromMaster::Dump(tick));
         }
         Ok(())
@@ -177,10 +177,15 @@ impl Master {
         self.actions.extend(self.cells.values().map(|cell| Action::Send(cell.link, frame.clone())));
     }
 
+    pub(crate) fn send_to_all(&mut self, message: &FromMaster) {
+        let frame = encode(message);
+        self.actions.extend(self.callers.keys().map(|&link| Action::Send(link, frame.clone())));
+    }
+
     pub(crate) fn send_roster(&mut self) {
         self.roster_version += 1;
         let world = self.world.as_ref();
-        let frame = encode(&FromMaster::Roster(Box::new(Roster {
+        self.send_to_all(&FromMaster::Roster(Box::new(Roster {
             version: self.roster_version,
             world: world.map(|world| world.info.clone()),
             cells: self.cells.iter().map(|(&id, cell)| (id, cell.address.clone())).collect(),
@@ -190,7 +195,6 @@ impl Master {
             next_homes: world.and_then(|world| world.next_homes.clone()),
             guests: self.options.guests,
         })));
-        self.actions.extend(self.callers.keys().map(|&link| Action::Send(link, frame.clone())));
     }
 
     fn admit(&mut self, now: Time, link: Peer, role: Role, address: String) -> Result<(), String> {
@@ -291,7 +295,11 @@ impl Master {
                     self.send(link, &FromMaster::NoDrain(refusal.to_string()));
                 }
             }
-            (Some(Peer::Gateway(id)), ToMaster::Gateway(report)) => {
+            (Some(cell @ Peer::Cell(_)), ToMaster::Strain(strain, late_for)) => {
+                self.conduct(|conductor| conductor.handle_strain(now, cell, strain, late_for));
+            }
+            (Some(gateway @ Peer::Gateway(id)), ToMaster::Gateway(report)) => {
+                self.conduct(|conductor| conductor.handle_strain(now, gateway, report.strain, None));
                 self.gateways
                     .entry(id)
                     .and_modify(|gateway| (gateway.report, gateway.referred) = (report, 0));
@@ -323,12 +331,14 @@ impl Node for Master {
         for link in silent.map(|(&link, _)| link).collect::<Vec<_>>() {
             self.expel(link, format!("it was silent for {} s", SILENCE.as_secs()));
         }
+        self.conduct(|conductor| conductor.review(now));
         self.run_round(now);
     }
 
     fn poll_timeout(&self) -> Option<Time> {
         let idle = self.last_woken.map(|woken| woken + Duration::from_secs(1));
-        self.world.as_ref().map(Running::next_round_at).into_iter().chain(idle).min()
+        let review = self.world.as_ref().and_then(|world| world.conductor.next_review());
+        self.world.as_ref().map(Running::next_round_at).into_iter().chain(review).chain(idle).min()
     }
 
     fn poll_action(&mut self) -> Option<Action> {

@@ -7,8 +7,8 @@ use cellmesh_wire::node::Peer;
 use cellmesh_wire::{Tick, Time};
 use serde::{Deserialize, Serialize};
 
-/// The reports over which a cell's tick rate is measured: five seconds of them.
-const RATE_WINDOW: usize = 25;
+/// The reports over which a cell's tick rate is measured: most of a second, so that recovery soon shows.
+const RATE_WINDOW: usize = 4;
 
 /// The stages of a cell's life, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Serialize, Deserialize)]

@@ -14,8 +14,10 @@ pub struct Status {
     pub game: Option<String>,
     /// The tick in progress, or the last of a cell that has fallen silent.
     pub tick: i64,
-    /// Ticks a second that the slowest cell has run in the last five seconds.
+    /// Ticks a second that the slowest cell now runs.
     pub tick_rate: f64,
+    /// Game seconds to the second: 1, unless the zone has been slowed for a node that cannot keep up.
+    pub speed: f64,
     /// Clients that joined to play.
     pub players: u64,
     /// Clients that joined to watch.
@@ -56,10 +58,10 @@ pub struct CellStatus {
     pub address: String,
 }
 
-/// One gateway.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// One gateway: all the nodes that clients reach at one address.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct GatewayStatus {
-    /// Its number.
+    /// The lowest of their numbers.
     pub id: u32,
     /// Its players and spectators.
     pub clients: u64,
@@ -85,16 +87,19 @@ impl Master {
         let mut status = Status {
             counters: self.departed,
             lost_cells: self.lost_cells.iter().map(|cell| cell.0).collect(),
+            speed: 1.0,
             ..Status::default()
         };
         if let Some(world) = &self.world {
-            let (tick, rate) = (world.timetable().tick_at(now), world.rules().tick_rate);
+            let (tick, rate) = (world.conductor.tick_at(now), world.rules().tick_rate);
             let reported = self.cells.values().filter_map(|cell| Some(cell.report.as_ref()?.tick)).min();
             let slowest =
                 self.cells.values().map(|cell| share_run(cell, tick, rate.into())).fold(1.0, f64::min);
             status.game = Some(world.info.schema.name.clone());
             status.tick = reported.filter(|&last| tick - last > rate.into()).unwrap_or(tick).0.max(0);
-            status.tick_rate = (f64::from(rate) * slowest * 10.0).round() / 10.0;
+            let speed = 1.0 / world.conductor.timetable().stretch();
+            status.speed = (speed * 1000.0).round() / 1000.0;
+            status.tick_rate = (f64::from(rate) * speed * slowest * 10.0).round() / 10.0;
         }
         for (&id, cell) in &self.cells {
             let report = cell.report.clone().unwrap_or_default();
@@ -119,13 +124,16 @@ impl Master {
                 (u64::from(gateway.report.players), u64::from(gateway.report.spectators));
             status.players += players;
             status.spectators += spectators;
-            status.gateways.push(GatewayStatus {
-                id: id.0,
-                clients: players + spectators,
-                sent_bytes: gateway.report.sent_bytes,
-                sent_updates: gateway.report.sent_updates,
-                address: gateway.door.address.clone(),
-            });
+            let address = gateway.door.address.clone();
+            let index =
+                status.gateways.iter().position(|each| each.address == address).unwrap_or_else(|| {
+                    status.gateways.push(GatewayStatus { id: id.0, address, ..GatewayStatus::default() });
+                    status.gateways.len() - 1
+                });
+            let sum = &mut status.gateways[index];
+            sum.clients += players + spectators;
+            sum.sent_bytes = sum.sent_bytes.saturating_add(gateway.report.sent_bytes);
+            sum.sent_updates = sum.sent_updates.saturating_add(gateway.report.sent_updates);
         }
         status
     }

@@ -5,10 +5,11 @@ use std::time::Duration;
 use cellmesh_wire::control::{FromMaster, REPORT_PERIOD_S, World};
 use cellmesh_wire::map::LoadPoint;
 use cellmesh_wire::schema::Rules;
-use cellmesh_wire::{CellId, Tick, Time, Timetable};
+use cellmesh_wire::{CellId, Tempo, Tick, Time, Timetable};
 use glam::DVec3;
 
 use crate::balance::Balancer;
+use crate::conductor::Conductor;
 use crate::master::Master;
 use crate::nodes::Stage;
 
@@ -23,6 +24,7 @@ const TELLING_ENTITIES_PER_CELL: usize = 4;
 pub(crate) struct Running {
     pub info: World,
     pub balancer: Balancer,
+    pub conductor: Conductor,
     pub homes: Vec<CellId>,
     pub next_homes: Option<Vec<CellId>>,
     /// The roster that last changed the homes, and the tick by which every cell had it.
@@ -36,13 +38,9 @@ impl Running {
         &self.info.schema.rules
     }
 
-    pub fn timetable(&self) -> Timetable {
-        Timetable { origin: self.info.origin, rate: self.rules().tick_rate }
-    }
-
     /// Half a tick after the cells report.
     pub fn next_round_at(&self) -> Time {
-        self.timetable().after(self.next_round, 2)
+        self.conductor.timetable().after(self.next_round, 2)
     }
 }
 
@@ -59,13 +57,20 @@ impl Master {
         let (true, Some(schema), Some(&founder)) = (is_ready, &self.schema, self.cells.keys().next()) else {
             return;
         };
-        let lead = Timetable { origin: now + SETTLE, rate: schema.rules.tick_rate };
+        let lead = Timetable::new(Tempo::full_speed(now + SETTLE), schema.rules.tick_rate);
         let origin = lead.start_of(Tick(-schema.rules.genesis().0));
         self.cells.values_mut().for_each(|cell| cell.enter(Stage::Running, Tick(0)));
         self.departed = Default::default();
         self.world = Some(Running {
-            info: World { schema: schema.clone(), seed: self.options.seed, origin, founder },
+            info: World {
+                schema: schema.clone(),
+                seed: self.options.seed,
+                origin,
+                tempo: Tempo::full_speed(origin),
+                founder,
+            },
             balancer: Balancer::default(),
+            conductor: Conductor::new(origin, schema.rules.tick_rate),
             homes: self.cells.keys().copied().collect(),
             next_homes: None,
             homes_version: 0,
@@ -98,10 +103,20 @@ impl Master {
         self.send_to_cells(&FromMaster::Masts(masts));
     }
 
-    /// What happens five times a second.
+    /// Lets the conductor act, and tells every node what comes of it.
+    pub(crate) fn conduct(&mut self, act: impl FnOnce(&mut Conductor)) {
+        let Some(world) = &mut self.world else { return };
+        act(&mut world.conductor);
+        if let Some(tempo) = world.conductor.poll_news() {
+            world.info.tempo = tempo;
+            self.send_to_all(&FromMaster::Tempo(tempo));
+        }
+    }
+
+    /// What happens five times in a second of game time.
     pub(crate) fn run_round(&mut self, now: Time) {
         let Some(world) = self.world.as_mut().filter(|world| world.next_round_at() <= now) else { return };
-        let (tick, period) = (world.timetable().tick_at(now), world.rules().ticks_in(REPORT_PERIOD_S));
+        let (tick, period) = (world.conductor.tick_at(now), world.rules().ticks_in(REPORT_PERIOD_S));
         world.next_round = tick + (period - tick.0.rem_euclid(period));
         let reports = self.cells.values().filter_map(|cell| cell.report.as_ref());
         let points: Vec<_> = reports.flat_map(|report| report.load.iter().copied()).collect();

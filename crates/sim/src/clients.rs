@@ -11,11 +11,10 @@ use cellmesh_wire::Time;
 use cellmesh_wire::play::Uplink;
 
 use crate::check::Checker;
-use crate::network::{Host, Link, Network, Payload};
+use crate::line::{Line, wire_bytes};
+use crate::network::{Conditions, Host, Link, Network, Payload};
 
 const MAX_DATAGRAM_BYTES: usize = 1154;
-/// IPv4, UDP, QUIC's header and tag, and an acknowledgement.
-const PACKET_OVERHEAD_BYTES: usize = 64;
 
 #[derive(Debug)]
 pub(crate) struct Visitor<C> {
@@ -27,34 +26,54 @@ pub(crate) struct Visitor<C> {
     /// What has arrived in the last second.
     arrivals: VecDeque<(Time, usize)>,
     pub down_bytes_per_s_max: u64,
+    pub received_bytes: u64,
+    pub stalled_until: Time,
+    /// What is reliable, and has come during a stall.
+    unread: Vec<Payload>,
 }
 
 impl<C: BorrowMut<Client>> Visitor<C> {
     pub fn new(client: C, gateway: usize) -> Self {
-        Self { client, gateway, closed: None, arrivals: VecDeque::new(), down_bytes_per_s_max: 0 }
+        Self {
+            client,
+            gateway,
+            closed: None,
+            arrivals: VecDeque::new(),
+            down_bytes_per_s_max: 0,
+            received_bytes: 0,
+            stalled_until: Time(0),
+            unread: Vec::new(),
+        }
     }
 
     fn meter(&mut self, now: Time, payload: &Payload) {
         while self.arrivals.pop_front_if(|arrival| now - arrival.0 >= Duration::from_secs(1)).is_some() {}
-        match payload {
-            Payload::Reliable(message) => self.arrivals.push_back((now, message.len())),
-            Payload::Datagram(datagram) => {
-                self.arrivals.push_back((now, datagram.len() + PACKET_OVERHEAD_BYTES))
-            }
-            _ => {}
-        }
+        self.arrivals.push_back((now, wire_bytes(payload)));
+        self.received_bytes += wire_bytes(payload) as u64;
         let bytes = self.arrivals.iter().map(|arrival| arrival.1 as u64).sum();
         self.down_bytes_per_s_max = self.down_bytes_per_s_max.max(bytes);
     }
 
-    pub fn receive(&mut self, network: &Network, payload: Payload) {
-        self.meter(network.now, &payload);
+    pub fn receive(&mut self, now: Time, payload: Payload, line: &mut Line) {
+        self.meter(now, &payload);
+        if now < self.stalled_until {
+            return self.unread.extend(Some(payload).filter(|each| !matches!(each, Payload::Datagram(_))));
+        }
+        for each in std::mem::take(&mut self.unread).into_iter().chain([payload]) {
+            if let Payload::Reliable(message) = &each {
+                line.backlog = line.backlog.saturating_sub(message.len());
+            }
+            self.read(now, each);
+        }
+    }
+
+    fn read(&mut self, now: Time, payload: Payload) {
         let client = self.client.borrow_mut();
         let handled = match payload {
             _ if self.closed.is_some() => return,
             Payload::Reliable(message) => client.handle_message(&message).map_err(|error| error.to_string()),
             Payload::Datagram(bytes) => {
-                client.handle_datagram(network.now, &bytes).map_err(|error| error.to_string())
+                client.handle_datagram(now, &bytes).map_err(|error| error.to_string())
             }
             Payload::Closed(reason) => Err(reason),
             Payload::Wake | Payload::Connected => Ok(()),
@@ -63,6 +82,9 @@ impl<C: BorrowMut<Client>> Visitor<C> {
     }
 
     pub fn flush(&mut self, index: usize, network: &mut Network, link: Link, checker: &mut Checker) {
+        if self.closed.is_some() || network.now < self.stalled_until {
+            return;
+        }
         let (client, from, to) = (self.client.borrow_mut(), Host::Client(index), Host::Node(self.gateway));
         while let Some(message) = client.poll_message() {
             network.send(from, to, link, Payload::Reliable(message));
@@ -80,19 +102,23 @@ impl<C: BorrowMut<Client>> Visitor<C> {
 pub(crate) struct Transport<'a> {
     pub network: &'a mut Network,
     pub gateway: usize,
-    pub link: Link,
+    pub conditions: &'a Conditions,
+    pub lines: &'a mut [Line],
     pub unflushed: usize,
+    /// The clients that have been served, and the bytes sent to them.
+    pub served: (usize, usize),
 }
 
 impl Transport<'_> {
     fn send(&mut self, to: ClientLink, payload: Payload) {
-        self.network.send(Host::Node(self.gateway), Host::Client(to as usize), self.link, payload);
+        let ends = (Host::Node(self.gateway), Host::Client(to as usize));
+        self.unflushed += wire_bytes(&payload);
+        self.lines[to as usize].send_down(self.network, self.conditions, ends, payload);
     }
 }
 
 impl Clients for Transport<'_> {
     fn send_message(&mut self, link: ClientLink, message: &[u8]) {
-        self.unflushed += message.len();
         self.send(link, Payload::Reliable(Bytes::copy_from_slice(message)));
     }
 
@@ -102,7 +128,6 @@ impl Clients for Transport<'_> {
             "the gateway sent a datagram of {} bytes",
             datagram.len()
         );
-        self.unflushed += datagram.len() + PACKET_OVERHEAD_BYTES;
         self.send(link, Payload::Datagram(datagram));
     }
 
@@ -110,7 +135,12 @@ impl Clients for Transport<'_> {
         MAX_DATAGRAM_BYTES
     }
 
+    fn backlog(&mut self, link: ClientLink) -> usize {
+        self.lines[link as usize].backlog
+    }
+
     fn flush(&mut self, _: ClientLink) -> usize {
+        self.served = (self.served.0 + 1, self.served.1 + self.unflushed);
         std::mem::take(&mut self.unflushed)
     }
 

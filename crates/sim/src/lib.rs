@@ -2,9 +2,13 @@
 
 mod check;
 mod clients;
+mod line;
 mod network;
 mod sim;
+mod work;
 
 pub use check::{Checker, Violation};
+pub use line::Line;
 pub use network::{Conditions, Garble, Link};
 pub use sim::{Sim, Tamper};
+pub use work::Speeds;

@@ -8,6 +8,8 @@ use bytes::Bytes;
 use cellmesh_wire::{Time, hash};
 use rustc_hash::FxHashMap;
 
+use crate::work::Speeds;
+
 /// One direction of a link.
 #[derive(Clone, Copy, Debug)]
 pub struct Link {
@@ -19,13 +21,17 @@ pub struct Link {
     pub loss: f64,
 }
 
-/// The simulated network.
+/// The simulated network and machines.
 #[derive(Clone, Copy, Debug)]
 pub struct Conditions {
     /// Between cells, and between cells and gateways.
     pub nodes: Link,
     /// Between clients and gateways.
     pub clients: Link,
+    /// The bottleneck towards each client that connects, if there is one.
+    pub down_bytes_per_s: Option<u32>,
+    /// How long work takes.
+    pub speeds: Speeds,
 }
 
 impl Default for Conditions {
@@ -33,6 +39,8 @@ impl Default for Conditions {
         Self {
             nodes: Link { delay: Duration::from_micros(300), jitter: Duration::from_millis(2), loss: 0.0 },
             clients: Link { delay: Duration::from_millis(20), jitter: Duration::ZERO, loss: 0.0 },
+            down_bytes_per_s: None,
+            speeds: Speeds::INSTANT,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use crate::Time;
+use crate::{Tempo, Time};
 
 /// The pings from which the quickest is believed: a slow one was held up on one leg, and misleads.
 const WINDOW: usize = 16;
@@ -23,9 +23,12 @@ impl Clock {
         self.samples.push_back((round_trip, master.nanos_since(sent.shifted(round_trip / 2))));
     }
 
-    /// An instant of the master's on our clock.
-    pub(crate) fn to_local(&self, master: Time) -> Option<Time> {
-        self.samples.iter().min().map(|&(_, ahead)| master.shifted(ahead.saturating_neg()))
+    /// A tempo of the master's on our clock.
+    pub(crate) fn localize(&self, mut tempo: Tempo) -> Option<Tempo> {
+        let behind = self.samples.iter().min()?.1.saturating_neg();
+        tempo.origin = tempo.origin.shifted(behind);
+        tempo.strained_until = tempo.strained_until.map(|until| until.shifted(behind));
+        Some(tempo)
     }
 
     /// Pings come quickly until there are a few to choose from.

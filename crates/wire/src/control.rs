@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::map::{LoadPoint, Mast};
 use crate::node::Peer;
 use crate::schema::{KindIndex, Schema};
-use crate::{CellId, EntityId, Epoch, GatewayId, Tick, Time};
+use crate::{CellId, EntityId, Epoch, GatewayId, Tempo, Tick, Time};
 
 /// How often cells report and masts move.
 pub const REPORT_PERIOD_S: f64 = 0.2;
@@ -28,6 +28,9 @@ pub enum ToMaster {
     Dump(Tick, Vec<Row>, bool),
     /// The sending cell would like to be drained.
     Drain,
+    /// The time that a cell's ticks lately take, as a share of a tick at full speed, and the tick that it is late
+    /// for if there is one. A cell at ease sends none.
+    Strain(f32, Option<Tick>),
 }
 
 /// What a node offers to be.
@@ -67,6 +70,8 @@ pub enum FromMaster {
     Release,
     /// The cell that asked will not be drained, for this reason.
     NoDrain(String),
+    /// The world's tempo from now on.
+    Tempo(Tempo),
 }
 
 /// Who is in the mesh, and what it runs.
@@ -97,8 +102,10 @@ pub struct World {
     pub schema: Schema,
     /// What ids and random numbers derive from.
     pub seed: u64,
-    /// The start of tick 0 on the master's clock.
+    /// When tick 0 was first due on the master's clock, which tells one world from the next.
     pub origin: Time,
+    /// When its ticks start on that clock.
+    pub tempo: Tempo,
     /// The cell that makes the first entities.
     pub founder: CellId,
 }
@@ -161,7 +168,7 @@ impl std::ops::AddAssign for Counters {
 }
 
 /// What a gateway tells the master every [`REPORT_PERIOD_S`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct GatewayReport {
     /// Connected clients that joined to play.
     pub players: u32,
@@ -171,6 +178,9 @@ pub struct GatewayReport {
     pub sent_bytes: u64,
     /// Entity updates sent since it started.
     pub sent_updates: u64,
+    /// The time that its work for one tick lately takes, as a share of a tick at full speed. The master slows the
+    /// zone for it as for a cell.
+    pub strain: f32,
 }
 
 /// One entity in a dump.

@@ -23,7 +23,7 @@ pub mod value;
 
 pub use codec::{DecodeError, Reader, decode, encode, put_sized, put_varint};
 pub use ids::{CellId, EntityId, Epoch, GatewayId, SessionId, Tag};
-pub use time::{Tick, Time, Timetable};
+pub use time::{MAX_STRETCH, Tempo, Tick, Time, Timetable};
 
 /// The version of every format in this crate. Peers with another one are refused.
 pub const PROTOCOL_VERSION: u16 = 1;

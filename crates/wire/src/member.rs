@@ -32,6 +32,7 @@ pub struct Member {
     roster: Roster,
     clock: Clock,
     timetable: Option<Timetable>,
+    strained_until: Option<Time>,
     next_ping: Option<Time>,
     refusal: Option<String>,
     actions: VecDeque<Action>,
@@ -45,6 +46,7 @@ impl Member {
             roster: Roster::default(),
             clock: Clock::default(),
             timetable: None,
+            strained_until: None,
             next_ping: Some(now),
             refusal: None,
             actions: VecDeque::new(),
@@ -72,12 +74,21 @@ impl Member {
             Ok(FromMaster::Dump(tick)) => word = Some(Word::Dump(tick)),
             Ok(FromMaster::Release) => word = Some(Word::Release),
             Ok(FromMaster::NoDrain(reason)) => word = Some(Word::NoDrain(reason)),
+            Ok(FromMaster::Tempo(tempo)) => {
+                self.roster.world.iter_mut().for_each(|world| world.tempo = tempo)
+            }
             Err(error) => self.refusal = Some(error.to_string()),
         }
-        self.timetable = self.roster.world.as_ref().and_then(|world| {
-            Some(Timetable { origin: self.clock.to_local(world.origin)?, rate: world.schema.rules.tick_rate })
-        });
+        self.follow_tempo(now);
         word
+    }
+
+    fn follow_tempo(&mut self, now: Time) {
+        let world = self.roster.world.as_ref();
+        let tempo = world.and_then(|world| self.clock.localize(world.tempo)).map(|tempo| tempo.at(now));
+        self.strained_until = tempo.and_then(|tempo| tempo.strained_until);
+        self.timetable =
+            tempo.zip(world).map(|(tempo, world)| Timetable::new(tempo, world.schema.rules.tick_rate));
     }
 
     fn replace_roster(&mut self, roster: Roster) -> Roster {
@@ -99,7 +110,7 @@ impl Member {
         cells.chain(gateways).filter(|&(peer, _)| Some(peer) != self.me).collect()
     }
 
-    /// The master is gone. A running world goes on by the clock as last known.
+    /// The master is gone. A running world goes on by the clock as last known, and soon at full speed.
     pub fn handle_master_lost(&mut self) {
         self.next_ping = None;
         if self.timetable.is_none() {
@@ -112,17 +123,20 @@ impl Member {
         self.next_ping.is_some()
     }
 
-    /// Pings if it is time.
+    /// Pings if it is time, and returns to full speed if the master has not renewed a slower one.
     pub fn handle_timeout(&mut self, now: Time) {
+        if self.strained_until.is_some_and(|until| until <= now) {
+            self.follow_tempo(now);
+        }
         if self.next_ping.is_some_and(|due| due <= now) {
             self.next_ping = Some(now + self.clock.ping_period());
             self.send(Peer::Master, &ToMaster::Ping(now));
         }
     }
 
-    /// When the next ping is due.
+    /// When either is next due.
     pub fn poll_timeout(&self) -> Option<Time> {
-        self.next_ping
+        self.next_ping.into_iter().chain(self.strained_until).min()
     }
 
     /// Queues a message.
@@ -148,6 +162,11 @@ impl Member {
     /// When ticks start on this node's clock, once there is a world and the master has told the time.
     pub fn timetable(&self) -> Option<Timetable> {
         self.timetable
+    }
+
+    /// Whether some node of the zone is near its capacity, so that what can wait should.
+    pub fn is_strained(&self) -> bool {
+        self.strained_until.is_some()
     }
 
     /// Why the master will not have this node.

@@ -79,18 +79,73 @@ impl Sub for Time {
     }
 }
 
+/// The most that ticks are slowed: they then start this many times as far apart.
+pub const MAX_STRETCH: f64 = 10.0;
+/// A cell that is further behind than this much game time skips to the present rather than catch up.
+const MAX_LAG_S: f64 = 0.5;
+/// A stretch is kept in whole thousandths, so that every node works out the same instants.
+const FULL_SPEED: u16 = 1000;
+const NANOS_PER_S: i128 = 1_000_000_000;
+
+fn saturate(number: i128) -> i64 {
+    number.clamp(i64::MIN.into(), i64::MAX.into()) as i64
+}
+
+/// How fast the zone's ticks follow each other. The game time in a tick never changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tempo {
+    /// The anchor: when tick 0 would have started, had the tempo always been this.
+    pub origin: Time,
+    thousandths: u16,
+    /// Set while some node is near its capacity or past it. Unless the master renews it, every node returns to
+    /// full speed at this same instant, so they stay together without a master.
+    pub strained_until: Option<Time>,
+}
+
+impl Tempo {
+    /// Full speed, with tick 0 starting at `origin`.
+    pub fn full_speed(origin: Time) -> Self {
+        Self { origin, thousandths: FULL_SPEED, strained_until: None }
+    }
+
+    fn thousandths(self) -> i128 {
+        self.thousandths.clamp(FULL_SPEED, FULL_SPEED * MAX_STRETCH as u16).into()
+    }
+
+    /// Another stretch, from 1 to [`MAX_STRETCH`], that goes on from where this one is at `now`.
+    pub fn stretched(self, now: Time, stretch: f64) -> Self {
+        let next = Self { thousandths: (stretch * f64::from(FULL_SPEED)) as u16, ..self };
+        let elapsed = i128::from(now.nanos_since(self.origin)) * next.thousandths() / self.thousandths();
+        Self { origin: now.shifted(saturate(-elapsed)), ..next }
+    }
+
+    /// What this has become by `now`, if it has not been renewed.
+    pub fn at(self, now: Time) -> Self {
+        match self.strained_until {
+            Some(until) if until <= now => Self::full_speed(self.stretched(until, 1.0).origin),
+            _ => self,
+        }
+    }
+}
+
 /// When each tick starts, on one node's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Timetable {
-    /// The start of tick 0.
-    pub origin: Time,
-    /// Ticks a second.
-    pub rate: u32,
+    tempo: Tempo,
+    rate: u32,
 }
 
-const NANOS_PER_S: i128 = 1_000_000_000;
-
 impl Timetable {
+    /// Ticks that come `rate` times a second at full speed.
+    pub fn new(tempo: Tempo, rate: u32) -> Self {
+        Self { tempo, rate: rate.max(1) }
+    }
+
+    /// The nanoseconds in which `rate` ticks pass.
+    fn second(self) -> i128 {
+        NANOS_PER_S / i128::from(FULL_SPEED) * self.tempo.thousandths()
+    }
+
     /// The instant at which a tick starts.
     pub fn start_of(self, tick: Tick) -> Time {
         self.after(tick, 0)
@@ -98,19 +153,30 @@ impl Timetable {
 
     /// The instant that lies some quarters of a tick after (or before) the start of one.
     pub fn after(self, tick: Tick, quarters: i64) -> Time {
-        let scaled = (i128::from(tick.0) * 4 + i128::from(quarters)) * NANOS_PER_S;
+        let scaled = (i128::from(tick.0) * 4 + i128::from(quarters)) * self.second();
         // Rounded up, so that `tick_at(start_of(t))` is `t`.
-        let nanos = -(-scaled).div_euclid(i128::from(self.rate.max(1)) * 4);
-        self.origin.shifted(nanos.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
+        self.tempo.origin.shifted(saturate(-(-scaled).div_euclid(i128::from(self.rate) * 4)))
     }
 
-    /// The last tick to have started.
+    /// The last tick to have started. It goes back when the master has the zone wait for a cell.
     pub fn tick_at(self, now: Time) -> Tick {
-        Tick((i128::from(now.nanos_since(self.origin)) * i128::from(self.rate)).div_euclid(NANOS_PER_S) as i64)
+        let scaled = i128::from(now.nanos_since(self.tempo.origin)) * i128::from(self.rate);
+        Tick(saturate(scaled.div_euclid(self.second())))
     }
 
-    /// The length of a tick.
+    /// The time from the start of one tick to that of the next.
     pub fn period(self) -> Duration {
-        Duration::from_secs(1) / self.rate.max(1)
+        Duration::from_nanos(self.second() as u64) / self.rate
+    }
+
+    /// How many times as long that is as at full speed: from 1 to [`MAX_STRETCH`].
+    pub fn stretch(self) -> f64 {
+        self.tempo.thousandths() as f64 / f64::from(FULL_SPEED)
+    }
+
+    /// The most ticks that a cell under some strain may be behind and not skip. It takes two slow ticks for the
+    /// master to hear of the strain.
+    pub fn max_lag(self, strain: f64) -> i64 {
+        (MAX_LAG_S * f64::from(self.rate)).ceil().max(2.0) as i64 + 2 * strain.min(MAX_STRETCH) as i64
     }
 }

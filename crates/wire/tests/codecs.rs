@@ -3,7 +3,7 @@
 use cellmesh_wire::play::Uplink;
 use cellmesh_wire::schema::{Audience, Audiences};
 use cellmesh_wire::stream::{BitReader, BitWriter, Head, Header, code_bits};
-use cellmesh_wire::{CellId, EntityId, Tag, Tick, Time, Timetable, hash, record};
+use cellmesh_wire::{CellId, EntityId, Tag, Tempo, Tick, Time, Timetable, hash, record};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -45,8 +45,8 @@ proptest! {
     }
 
     #[test]
-    fn a_tick_starts_exactly_when_the_last_ends(tick in -1_000_000_000..1_000_000_000i64, rate in 1..=240u32) {
-        let timetable = Timetable { origin: Time(12_345), rate };
+    fn a_tick_starts_exactly_when_the_last_ends(tick in -1_000_000_000..1_000_000_000i64, rate in 1..=240u32, stretch in 0.0..12.0) {
+        let timetable = Timetable::new(Tempo::full_speed(Time(12_345)).stretched(Time(777), stretch), rate);
         let start = timetable.start_of(Tick(tick));
         prop_assert_eq!([start.shifted(-1), start].map(|now| timetable.tick_at(now).0), [tick - 1, tick]);
     }

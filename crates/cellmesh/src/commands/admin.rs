@@ -46,8 +46,10 @@ pub(super) fn headline(status: &Status) -> String {
     let Some(game) = status.game.as_deref().map(printable) else {
         return "no world yet: start a cell".into();
     };
+    let slowed =
+        if status.speed < 1.0 { format!(" (slowed to speed {:.2})", status.speed) } else { String::new() };
     format!(
-        "{game}: tick {tick} at {tick_rate} Hz, {players} players, {entities} entities, {} handovers, {} stale ticks",
+        "{game}: tick {tick} at {tick_rate} Hz{slowed}, {players} players, {entities} entities, {} handovers, {} stale ticks",
         counters.handovers, counters.stale_ticks
     )
 }

@@ -81,6 +81,7 @@ pub(crate) struct Runner {
     /// How many streams of random numbers the present turn has drawn.
     pub draws: std::cell::Cell<u64>,
     scratch: Vec<u8>,
+    simulated_us: f64,
 }
 
 /// Calls game code with a kind or a group, then applies what it wrote and did. Other fields stay as they are.
@@ -125,6 +126,7 @@ impl Runner {
             timing,
             draws: 0.into(),
             scratch: Vec::new(),
+            simulated_us: 0.0,
         }
     }
 
@@ -182,6 +184,7 @@ impl Runner {
         }
         self.call(turn, Source::Think, Origin::default(), &[]);
         let simulated_us = self.kinds[usize::from(turn.kind())].cost_us;
+        self.simulated_us += f64::from(simulated_us);
         turn.charge(started.map_or(simulated_us, |started| started.elapsed().as_secs_f32() * 1e6));
     }
 
@@ -193,10 +196,15 @@ impl Runner {
 
 impl Logic for Runner {
     fn run_tick(&mut self, cell: &mut Cell) {
+        self.simulated_us = 0.0;
         self.open_tick(cell);
         while let Some(mut turn) = cell.next_turn() {
             self.run_turn(&mut turn);
         }
         self.close_tick(cell);
+    }
+
+    fn simulated_us(&self) -> f64 {
+        self.simulated_us
     }
 }

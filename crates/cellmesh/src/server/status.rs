@@ -12,6 +12,12 @@ impl Status {
         Tick(cellmesh_wire::Tick(self.0.tick))
     }
 
+    /// Game seconds to the second: 1, unless a node cannot keep up and the zone has been slowed, at most to 0.1.
+    /// A game cannot tell: each tick is as long to it as ever.
+    pub fn speed(&self) -> f64 {
+        self.0.speed
+    }
+
     /// Clients that joined to play.
     pub fn players(&self) -> u64 {
         self.0.players

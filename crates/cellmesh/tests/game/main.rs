@@ -8,6 +8,7 @@ mod harness;
 mod lives;
 mod messages;
 mod motion;
+mod pace;
 mod players;
 mod real_mesh;
 mod scenarios;
