@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use cellmesh_wire::entity::PlayerMessage;
-use cellmesh_wire::play::{FromClient, ToClient, Uplink, Visit};
+use cellmesh_wire::play::{CHANNELS, FULL_SPEED, FromClient, MAX_WHOLE_BYTES, ToClient, Uplink, Visit};
 use cellmesh_wire::schema::{Schema, SchemaError};
 use cellmesh_wire::stream::{BitReader, Frame, Header};
 use cellmesh_wire::{DecodeError, EntityId, PROTOCOL_VERSION, Tag, Tick, Time, decode, encode, record};
 
+use crate::decoder::Decoder;
 use crate::inputs::Inputs;
+use crate::receipts::Receipts;
 use crate::view::View;
 
 /// The most events that may wait to be read.
@@ -25,8 +27,8 @@ pub enum Event {
     Entered(EntityId),
     /// An entity has left the view, or died.
     Left(EntityId),
-    /// Its entity has sent a message or a reply.
-    Message(PlayerMessage),
+    /// An entity has sent a message, or its own a reply.
+    Message(EntityId, PlayerMessage),
 }
 
 /// What the server did wrong, or what the caller may not do.
@@ -69,16 +71,19 @@ pub struct Client {
     schema: Option<Schema>,
     /// None until it is in the world.
     seat: Option<Option<EntityId>>,
-    view: View,
+    decoder: Decoder,
     own_record: Vec<u8>,
-    frame: Frame,
-    /// The newest update received, and a bit for each of the 32 before it.
-    received: (u32, u32),
-    entity_updates: u64,
+    receipts: Receipts,
+    /// What has come of each channel's long message.
+    parts: [Vec<u8>; CHANNELS],
+    /// The thousandths of their usual time that ticks take.
+    stretch: u16,
     inputs: Inputs,
     has_new_input: bool,
     owes_acknowledgement: bool,
+    last_input: Time,
     last_datagram: Time,
+    datagram: Vec<u8>,
     last_request: u32,
     messages: VecDeque<Bytes>,
     events: VecDeque<Event>,
@@ -90,15 +95,17 @@ impl Client {
         Self {
             schema: None,
             seat: None,
-            view: View::default(),
+            decoder: Decoder::default(),
             own_record: Vec::new(),
-            frame: 0,
-            received: (0, 0),
-            entity_updates: 0,
+            receipts: Receipts::new(),
+            parts: Default::default(),
+            stretch: FULL_SPEED,
             inputs: Inputs::default(),
             has_new_input: false,
             owes_acknowledgement: false,
+            last_input: Time(i64::MIN),
             last_datagram: Time(i64::MIN),
+            datagram: Vec::new(),
             last_request: 0,
             messages: [encode(&FromClient::Hello(PROTOCOL_VERSION, encode(visit)))].into(),
             events: VecDeque::new(),
@@ -107,21 +114,44 @@ impl Client {
 
     /// Takes a reliable message. After an error the connection is of no more use.
     pub fn handle_message(&mut self, message: &[u8]) -> Result<(), ClientError> {
-        match (decode(message, "message")?, &self.schema) {
+        match decode(message, "message")? {
+            ToClient::Part { channel, is_last, bytes } => {
+                let parts = self.parts.get_mut(usize::from(channel));
+                let parts = parts.filter(|parts| parts.len() + bytes.len() <= MAX_WHOLE_BYTES);
+                let parts = parts.ok_or(DecodeError("part of a message"))?;
+                parts.extend_from_slice(&bytes);
+                if is_last {
+                    let whole = decode(&std::mem::take(parts), "long message")?;
+                    self.handle_whole(whole)?;
+                }
+            }
+            whole => self.handle_whole(whole)?,
+        }
+        self.check_events()
+    }
+
+    fn handle_whole(&mut self, message: ToClient) -> Result<(), ClientError> {
+        match (message, &self.schema) {
             (ToClient::Schema(schema), None) => {
                 schema.check()?;
-                (self.view, self.schema) = (View::new(&schema), Some(*schema));
+                (self.decoder, self.schema) = (Decoder::new(&schema), Some(*schema));
             }
-            (ToClient::Schema(_), Some(_)) | (_, None) => {
+            (ToClient::Schema(_) | ToClient::Part { .. }, _) | (_, None) => {
                 return Err(DecodeError("sequence of messages").into());
             }
             (ToClient::Seated(entity), _) => {
                 self.seat = Some(entity);
                 self.events.push_back(Event::Seated(entity));
             }
-            (ToClient::Message(message), _) => self.events.push_back(Event::Message(message)),
+            (ToClient::Message(sender, message), _) => self.events.push_back(Event::Message(sender, message)),
+            (ToClient::Pace(stretch), _) => self.stretch = stretch.max(FULL_SPEED),
+            (ToClient::Large { handle, after, frame, entry }, _) => {
+                self.receipts.close_up_to(after);
+                self.decoder.read_large((handle, frame), &entry, &mut self.events)?;
+                self.messages.push_back(encode(&FromClient::Took));
+            }
         }
-        self.check_events()
+        Ok(())
     }
 
     fn check_events(&self) -> Result<(), ClientError> {
@@ -131,24 +161,29 @@ impl Client {
     /// Takes a datagram. One that has been overtaken is dropped unacknowledged, so that states only go forward.
     pub fn handle_datagram(&mut self, now: Time, datagram: &[u8]) -> Result<(), ClientError> {
         let mut bits = BitReader::new(datagram);
-        let header = Header::read(&mut bits)?;
-        let (newest, earlier) = self.received;
-        if self.seat.is_none() || header.number <= newest || header.frame < self.frame {
+        if self.seat.is_none() {
             return Ok(());
         }
-        self.view.apply(&mut bits, header.frame, header.entries, &mut self.events)?;
-        let before_newest =
-            (u64::from(earlier) << 1 | u64::from(newest > 0)).checked_shl(header.number - newest - 1);
-        self.received = (header.number, before_newest.unwrap_or(0) as u32);
-        (self.frame, self.owes_acknowledgement) = (header.frame, true);
-        self.entity_updates += u64::from(header.entries);
-        self.inputs.handle_header(now, &header);
-        self.own_record = header.own_record.unwrap_or(std::mem::take(&mut self.own_record));
+        let header = Header::read(&mut bits, self.receipts.newest().0, |number| self.receipts.frame_of(number))?;
+        // Even an old one is answered: a gateway that has heard nothing repeats its last.
+        self.owes_acknowledgement = true;
+        let Some(header) = header.filter(|header| self.receipts.take(header)) else { return Ok(()) };
+        header.progress.into_iter().for_each(|progress| self.inputs.handle_progress(now, progress));
+        if bits.get_flag() {
+            bits.get_blob(&mut self.own_record);
+        }
+        let has_all = self.receipts.is_whole_up_to(&header);
+        self.decoder.read_update((&header, has_all), &mut bits, &mut self.events)?;
         self.check_events()
     }
 
     fn tick_period(&self) -> Duration {
-        Duration::from_secs(1) / self.schema.as_ref().map_or(1, |schema| schema.rules.tick_rate)
+        Duration::from_millis(self.stretch.into()) / self.schema.as_ref().map_or(1, |schema| schema.rules.tick_rate)
+    }
+
+    /// The share of its usual rate at which the zone ticks.
+    pub fn speed(&self) -> f64 {
+        f64::from(FULL_SPEED) / f64::from(self.stretch)
     }
 
     /// Whether it is time for the next input.
@@ -184,7 +219,7 @@ impl Client {
         let is_due = self.wants_input(now);
         if is_due {
             self.inputs.push(now, self.tick_period(), record);
-            self.has_new_input = true;
+            (self.has_new_input, self.last_input) = (true, now);
         }
         Ok(is_due)
     }
@@ -209,18 +244,19 @@ impl Client {
     }
 
     /// The datagram to send now, if any. Acknowledgements ride on inputs, and go alone only if no input comes.
-    pub fn poll_datagram(&mut self, now: Time, max_bytes: usize) -> Option<Bytes> {
+    pub fn poll_datagram(&mut self, now: Time, max_bytes: usize) -> Option<&[u8]> {
         let (inputs_before, unreceived) = self.inputs.unreceived();
         let mut unreceived = unreceived.peekable();
-        let has_waited = now - self.last_datagram >= self.tick_period() * 3 / 2;
-        if !(self.has_new_input || has_waited && (self.owes_acknowledgement || unreceived.peek().is_some())) {
+        let patience = self.tick_period() * 3 / 2;
+        let acknowledges = self.owes_acknowledgement && now - self.last_input >= patience;
+        let repeats = unreceived.peek().is_some() && now - self.last_datagram >= patience;
+        if !(self.has_new_input || acknowledges || repeats) {
             return None;
         }
-        let (newest, earlier) = self.received;
-        let datagram =
-            Uplink { newest, earlier, inputs_before, inputs: unreceived.collect() }.encode(max_bytes);
+        self.datagram.clear();
+        Uplink::write(self.receipts.report(), (inputs_before, unreceived), max_bytes, &mut self.datagram);
         (self.has_new_input, self.owes_acknowledgement, self.last_datagram) = (false, false, now);
-        Some(datagram)
+        Some(&self.datagram)
     }
 
     /// The next event.
@@ -255,12 +291,12 @@ impl Client {
 
     /// What it sees.
     pub fn view(&self) -> &View {
-        &self.view
+        &self.decoder.view
     }
 
     /// The frame of the newest update.
     pub fn frame(&self) -> Frame {
-        self.frame
+        self.receipts.newest().1
     }
 
     /// The world time of a frame, in seconds.
@@ -269,10 +305,9 @@ impl Client {
         rules.seconds_at(Tick(i64::from(frame) * i64::from(rules.update_every)))
     }
 
-    /// The most seconds between two updates of one entity with a position, since the last call. One at rest is
-    /// not updated.
+    /// The most seconds for which an entity has been neither sent nor vouched for, since the last call.
     pub fn take_longest_entity_gap(&mut self) -> f64 {
-        let frames = std::mem::take(&mut self.view.longest_gap);
+        let frames = std::mem::take(&mut self.decoder.view.longest_gap);
         self.seconds_at(frames)
     }
 
@@ -281,7 +316,7 @@ impl Client {
         Stats {
             inputs_sent: self.inputs.made(),
             inputs_applied: self.inputs.applied,
-            entity_updates: self.entity_updates,
+            entity_updates: self.decoder.entity_updates,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use cellmesh_wire::Time;
 use cellmesh_wire::play::INPUT_WINDOW;
-use cellmesh_wire::stream::Header;
+use cellmesh_wire::stream::Progress;
 
 /// If inputs wait at the entity throughout so many updates, that is delay to no purpose, and the client holds back.
 const PATIENT_UPDATES: u8 = 8;
@@ -52,15 +52,15 @@ impl Inputs {
         (self.received, self.unapplied.iter().skip(held).map(|(_, record)| &**record))
     }
 
-    pub fn handle_header(&mut self, now: Time, header: &Header) {
-        let within = |count: u32| (count.wrapping_sub(self.applied) as usize).min(self.unapplied.len());
-        let (applied, received) = (within(header.inputs_applied), within(header.inputs_received));
+    pub fn handle_progress(&mut self, now: Time, progress: Progress) {
+        let within = |count: u8| usize::from(count.wrapping_sub(self.applied as u8)).min(self.unapplied.len());
+        let (applied, received) = (within(progress.applied), within(progress.received));
         self.received = self.applied.wrapping_add(received.max(applied) as u32);
         self.applied = self.applied.wrapping_add(applied as u32);
         self.latencies.extend(self.unapplied.drain(..applied).map(|(made, _)| now - made));
         self.latencies.drain(..self.latencies.len().saturating_sub(MAX_LATENCIES));
 
-        let waiting = header.inputs_waiting;
+        let waiting = progress.waiting;
         self.least_waiting = if self.updates_seen == 0 { waiting } else { self.least_waiting.min(waiting) };
         self.updates_seen += 1;
         if self.updates_seen == PATIENT_UPDATES {

@@ -1,8 +1,10 @@
 //! Internal to cellmesh: the client's state machine. It knows nothing of QUIC.
 
 mod client;
-mod history;
+mod decoder;
 mod inputs;
+mod receipts;
+mod shelf;
 mod view;
 
 pub use client::{Client, ClientError, Event, Stats};

@@ -1,44 +1,46 @@
-//! The client's picture of the world, and the decoder that keeps it.
+//! The client's picture of the world.
 
 use std::collections::VecDeque;
 
 use cellmesh_wire::schema::{KindIndex, Schema};
-use cellmesh_wire::stream::{BitReader, Frame, Head, Layout, MAX_SLOTS};
+use cellmesh_wire::stream::{Frame, Handle, Lane, Layout};
 use cellmesh_wire::{DecodeError, EntityId};
 use glam::DVec3;
 use rustc_hash::FxHashMap;
 
 use crate::client::Event;
-use crate::history::{Row, Shelf};
+use crate::shelf::{Row, Shelf};
 
 /// What every update of an entity reads.
 #[derive(Clone, Copy, Debug)]
-struct Tracked {
-    kind: KindIndex,
-    row: Row,
-    updated: Frame,
-}
-
-/// What few do.
-#[derive(Debug, Default)]
-struct Details {
-    id: EntityId,
-    blobs: Box<[Vec<u8>]>,
+pub(crate) struct Tracked {
+    pub kind: KindIndex,
+    pub row: Row,
+    /// The frame of the last update with an entry for it.
+    pub received: Frame,
+    /// Where the values of its text, bytes and lists begin among the view's.
+    pub blobs: u32,
 }
 
 /// An entity in view.
 #[derive(Clone, Copy, Debug)]
 pub struct Seen<'a> {
+    view: &'a View,
+    handle: usize,
     tracked: Tracked,
-    details: &'a Details,
-    of_kind: &'a (Layout, Shelf),
 }
 
-impl Seen<'_> {
+impl<'a> Seen<'a> {
+    #[inline]
+    fn state(self) -> (&'a Layout, &'a [Lane]) {
+        let shelf = &self.view.shelves[usize::from(self.tracked.kind)];
+        (&shelf.layout, shelf.newest(self.tracked.row))
+    }
+
     /// Which entity.
     #[inline]
     pub fn id(self) -> EntityId {
-        self.details.id
+        self.view.ids[self.handle]
     }
 
     /// Its kind.
@@ -46,163 +48,114 @@ impl Seen<'_> {
         self.tracked.kind
     }
 
-    /// The frame of its latest update.
+    /// The last frame for which the gateway has sent its state, or vouched that it is still on its line.
     pub fn updated(self) -> Frame {
-        self.tracked.updated
+        let (layout, state) = self.state();
+        if layout.is_steady(state) { self.confirmed() } else { self.tracked.received }
     }
 
-    /// Its position, unless it is world-wide.
+    /// The last frame for which its picture is known to have been right, whether it moves or not.
+    pub fn confirmed(self) -> Frame {
+        self.view.confirmed[self.handle]
+    }
+
+    /// Where it is reckoned to be in a frame, unless it is world-wide.
     #[inline]
-    pub fn position(self) -> Option<DVec3> {
-        let (layout, shelf) = self.of_kind;
-        layout.position(shelf.newest(self.tracked.row))
+    pub fn position(self, frame: Frame) -> Option<DVec3> {
+        let (layout, state) = self.state();
+        layout.has_position().then(|| layout.to_units(layout.motion(state).at(frame)))
+    }
+
+    /// How far that moves in each frame.
+    pub fn velocity(self) -> DVec3 {
+        let (layout, state) = self.state();
+        layout.to_units(layout.motion(state).velocity())
     }
 
     /// The fields that everyone sees.
     pub fn record(self) -> Vec<u8> {
-        let (layout, shelf) = self.of_kind;
-        layout.restore(shelf.newest(self.tracked.row), &self.details.blobs)
+        let (layout, state) = self.state();
+        layout.restore(state, &self.view.blobs[self.tracked.blobs as usize..])
     }
 }
 
-/// An entry that has been read, and waits to be applied.
-struct Pending {
-    slot: u32,
-    baseline: Option<Frame>,
-    /// Where its lanes' changes begin.
-    start: usize,
-}
-
-/// The entities that a client has been sent.
+/// The entities that a client has been sent, by handle.
 #[derive(Debug, Default)]
 pub struct View {
-    kinds: Vec<(Layout, Shelf)>,
-    slots: Vec<Option<Tracked>>,
-    details: Vec<Details>,
-    by_id: FxHashMap<EntityId, u32>,
+    pub(crate) shelves: Vec<Shelf>,
+    pub(crate) tracked: Vec<Option<Tracked>>,
+    pub(crate) confirmed: Vec<Frame>,
+    pub(crate) ids: Vec<EntityId>,
+    pub(crate) blobs: Vec<Vec<u8>>,
+    /// By kind, then by row: where the blobs are. A row keeps them when it is reused.
+    blob_starts: Vec<Vec<u32>>,
+    by_id: FxHashMap<EntityId, Handle>,
     pub(crate) longest_gap: Frame,
 }
 
 impl View {
     pub(crate) fn new(schema: &Schema) -> Self {
-        let shelved = |layout: Layout| {
-            let shelf = Shelf::new(layout.lanes());
-            (layout, shelf)
-        };
-        Self { kinds: schema.kinds.iter().map(Layout::of).map(shelved).collect(), ..Self::default() }
+        let shelves: Vec<_> = schema.kinds.iter().map(Layout::of).map(Shelf::new).collect();
+        Self { blob_starts: vec![Vec::new(); shelves.len()], shelves, ..Self::default() }
     }
 
     #[inline]
-    fn seen(&self, slot: usize) -> Option<Seen<'_>> {
-        let tracked = self.slots[slot]?;
-        Some(Seen { tracked, details: &self.details[slot], of_kind: &self.kinds[usize::from(tracked.kind)] })
+    fn seen(&self, handle: usize) -> Option<Seen<'_>> {
+        Some(Seen { view: self, handle, tracked: self.tracked[handle]? })
     }
 
     /// One entity.
     pub fn get(&self, id: EntityId) -> Option<Seen<'_>> {
-        self.seen(*self.by_id.get(&id)? as usize)
+        self.seen(usize::from(*self.by_id.get(&id)?))
     }
 
     /// Every entity.
     pub fn iter(&self) -> impl Iterator<Item = Seen<'_>> {
-        (0..self.slots.len()).filter_map(|slot| self.seen(slot))
+        (0..self.tracked.len()).filter_map(|handle| self.seen(handle))
     }
 
-    /// Applies the entries of one update. All are read before any is applied: a process with many clients waits
-    /// mostly for memory, and this way it waits for many entities at once.
-    pub(crate) fn apply(
-        &mut self,
-        bits: &mut BitReader<'_>,
-        frame: Frame,
-        entries: u32,
-        events: &mut VecDeque<Event>,
-    ) -> Result<(), DecodeError> {
-        let (mut pending, mut changes) = (Vec::with_capacity(entries as usize), Vec::with_capacity(2048));
-        let mut next_slot = 0u32;
-        // Entries fall all over a table that is not much longer than they are many.
-        if self.slots.len() < 8 * entries as usize {
-            std::hint::black_box(self.slots.iter().step_by(4).flatten().count());
-        }
-        for _ in 0..entries {
-            let slot = next_slot.saturating_add(bits.get_code());
-            let head = Head::read(bits);
-            bits.check("update")?;
-            if slot >= MAX_SLOTS {
-                return Err(DecodeError("slot"));
-            }
-            next_slot = slot + 1;
-            let baseline = match head {
-                Head::Delta(age) => Some(frame.saturating_sub(age)),
-                Head::Enter(id, kind) => self.occupy(slot, id, kind, frame, events).map(|()| None)?,
-                Head::Leave => {
-                    self.vacate(slot, events);
-                    continue;
-                }
-            };
-            let tracked = self.slots.get(slot as usize).copied().flatten();
-            let kind = tracked.ok_or(DecodeError("delta: its slot is empty"))?.kind;
-            pending.push(Pending { slot, baseline, start: changes.len() });
-            self.kinds[usize::from(kind)]
-                .0
-                .read(bits, &mut changes, |blob, value| self.details[slot as usize].blobs[blob] = value);
-        }
-        bits.check("update")?;
-
-        let waiting = pending.iter().filter_map(|each| self.slots[each.slot as usize]);
-        std::hint::black_box(
-            waiting.fold(0, |sum, each| sum ^ self.kinds[usize::from(each.kind)].1.touch(each.row)),
-        );
-        for Pending { slot, baseline, start } in pending {
-            let Some(tracked) = &mut self.slots[slot as usize] else { continue };
-            let (layout, shelf) = &mut self.kinds[usize::from(tracked.kind)];
-            let lanes = &mut changes[start..][..layout.lanes()];
-            if !shelf.apply(tracked.row, baseline, frame, lanes) {
-                return Err(DecodeError("delta: its baseline is unknown"));
-            }
-            let gap = frame - std::mem::replace(&mut tracked.updated, frame);
-            if gap > self.longest_gap && layout.position(lanes).is_some() {
-                self.longest_gap = gap;
-            }
-        }
-        Ok(())
-    }
-
-    fn vacate(&mut self, slot: u32, events: &mut VecDeque<Event>) {
-        if let Some(tracked) = self.slots.get_mut(slot as usize).and_then(Option::take) {
-            let Details { id, .. } = std::mem::take(&mut self.details[slot as usize]);
-            self.kinds[usize::from(tracked.kind)].1.remove(tracked.row);
+    pub(crate) fn vacate(&mut self, handle: Handle, events: &mut VecDeque<Event>) {
+        if let Some(tracked) = self.tracked.get_mut(usize::from(handle)).and_then(Option::take) {
+            let id = self.ids[usize::from(handle)];
+            self.shelves[usize::from(tracked.kind)].remove(tracked.row);
             self.by_id.remove(&id);
             events.push_back(Event::Left(id));
         }
     }
 
-    fn occupy(
+    /// Gives a handle to an entity, unless it has it already.
+    pub(crate) fn occupy(
         &mut self,
-        slot: u32,
-        id: EntityId,
-        kind: KindIndex,
+        handle: Handle,
+        (id, kind): (EntityId, KindIndex),
         frame: Frame,
         events: &mut VecDeque<Event>,
-    ) -> Result<(), DecodeError> {
-        let blobs = self.kinds.get(usize::from(kind)).ok_or(DecodeError("kind"))?.0.blobs();
-        match self.by_id.get(&id).copied() {
-            Some(held) if held == slot && self.get(id).is_some_and(|seen| seen.kind() == kind) => {
-                return Ok(());
-            }
-            // It left and came back in another slot, and the leave is yet to arrive.
-            Some(held) => self.vacate(held, events),
+    ) -> Result<Tracked, DecodeError> {
+        let count = self.shelves.get(usize::from(kind)).ok_or(DecodeError("kind"))?.layout.blobs();
+        match self.get(id).map(|seen| (seen.handle as Handle, seen.tracked)) {
+            Some((held, tracked)) if (held, tracked.kind) == (handle, kind) => return Ok(tracked),
+            // It left and came back with another handle, and the leave is yet to arrive.
+            Some((held, _)) => self.vacate(held, events),
             None => {}
         }
-        self.vacate(slot, events);
-        if self.slots.len() <= slot as usize {
-            self.slots.resize(slot as usize + 1, None);
-            self.details.resize_with(slot as usize + 1, Details::default);
+        self.vacate(handle, events);
+        let place = usize::from(handle);
+        if self.tracked.len() <= place {
+            self.tracked.resize(place + 1, None);
+            self.confirmed.resize(place + 1, frame);
+            self.ids.resize(place + 1, id);
         }
-        let row = self.kinds[usize::from(kind)].1.add();
-        self.slots[slot as usize] = Some(Tracked { kind, row, updated: frame });
-        self.details[slot as usize] = Details { id, blobs: vec![Vec::new(); blobs].into() };
-        self.by_id.insert(id, slot);
+        let (row, starts) = (self.shelves[usize::from(kind)].add(), &mut self.blob_starts[usize::from(kind)]);
+        if starts.len() == row as usize {
+            starts.push(self.blobs.len() as u32);
+            self.blobs.resize(self.blobs.len() + count, Vec::new());
+        }
+        let start = starts[row as usize];
+        self.blobs[start as usize..][..count].iter_mut().for_each(Vec::clear);
+        let tracked = Tracked { kind, row, received: frame, blobs: start };
+        (self.tracked[place], self.confirmed[place], self.ids[place]) = (Some(tracked), frame, id);
+        self.by_id.insert(id, handle);
         events.push_back(Event::Entered(id));
-        Ok(())
+        Ok(tracked)
     }
 }

@@ -30,6 +30,8 @@ pub(crate) struct Feeds {
     sources: BTreeMap<CellId, Source>,
     /// The public fields of every entity in those chunks.
     pub mirror: Mirror<Vec<u8>>,
+    /// Those that changed when it was last brought up to date.
+    pub changed: Vec<EntityId>,
 }
 
 impl Feeds {
@@ -41,6 +43,7 @@ impl Feeds {
             subscribed: BTreeMap::new(),
             sources: BTreeMap::new(),
             mirror: Mirror::new(linger_ticks),
+            changed: Vec::new(),
         }
     }
 
@@ -94,9 +97,15 @@ impl Feeds {
         self.sources.values().all(|source| source.latest.is_none_or(|latest| latest >= tick))
     }
 
-    /// Brings the mirror up to a tick. Returns the entities that have changed.
-    pub fn advance_to(&mut self, tick: Tick) -> Vec<EntityId> {
-        let (mut due, mut changed) = (Vec::new(), Vec::new());
+    /// Whether a cell has nothing more to say of the ticks up to one.
+    pub fn has_spoken(&self, cell: CellId, tick: Tick) -> bool {
+        self.sources.get(&cell).and_then(|source| source.latest).is_none_or(|latest| latest >= tick)
+    }
+
+    /// Brings the mirror up to a tick.
+    pub fn advance_to(&mut self, tick: Tick) {
+        let mut due = Vec::new();
+        self.changed.clear();
         for (&cell, Source { queue, .. }) in &mut self.sources {
             let count = queue.iter().take_while(|feed| feed.0 <= tick).count();
             let count = count.max(queue.len().saturating_sub(MAX_EARLY_FEEDS));
@@ -107,13 +116,12 @@ impl Feeds {
         {
             let applied = self.mirror.apply(cell, news, tick, |record, put| {
                 put.record.clone_into(record);
-                changed.push(put.id);
+                self.changed.push(put.id);
             });
             if let Err(error) = applied {
                 tracing::warn!("ignored some of a feed from cell {cell}: {error}");
             }
         }
         self.mirror.settle(tick);
-        changed
     }
 }

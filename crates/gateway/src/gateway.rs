@@ -25,10 +25,6 @@ pub trait Clients {
     fn send_datagram(&mut self, link: ClientLink, datagram: Bytes);
     /// The longest datagram that the connection takes.
     fn max_datagram(&mut self, link: ClientLink) -> usize;
-    /// The bytes of reliable messages that have been queued and that the client has yet to take.
-    fn backlog(&mut self, _: ClientLink) -> usize {
-        0
-    }
     /// Sends what is queued. Returns the bytes put on the wire since the last flush, all headers included.
     fn flush(&mut self, link: ClientLink) -> usize;
     /// Ends the connection, and tells the client why.
@@ -82,7 +78,7 @@ impl Gateway {
 
     /// Takes a client's datagram.
     pub fn handle_datagram(&mut self, now: Time, link: ClientLink, datagram: &[u8]) {
-        if let Some(Err(reason)) = self.zone.as_mut().map(|zone| zone.handle_datagram(link, datagram)) {
+        if let Some(Err(reason)) = self.zone.as_mut().map(|zone| zone.handle_datagram(now, link, datagram)) {
             self.disconnect(now, link, reason);
         }
     }
@@ -107,7 +103,7 @@ impl Gateway {
     }
 
     /// Serves at most `limit` of the clients whose update is due, so that the driver can read its sockets between.
-    /// Returns whether more are waiting.
+    /// Returns whether to call again at once.
     pub fn serve(&mut self, now: Time, limit: usize, clients: &mut impl Clients) -> bool {
         self.closing.drain(..).for_each(|(link, reason)| clients.close(link, &reason));
         self.zone.as_mut().is_some_and(|zone| zone.serve(now, limit, clients))

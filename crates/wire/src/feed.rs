@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::chunk::Chunk;
 use crate::entity::PlayerMessage;
 use crate::news::News;
+use crate::schema::KindIndex;
 use crate::{CellId, EntityId, Epoch, SessionId, Tick};
 
 /// All that a gateway has for a cell before one tick.
@@ -42,8 +43,44 @@ pub struct Feed {
     pub news: Vec<News>,
     /// The state of the gateway's players.
     pub seats: Vec<SeatReport>,
-    /// Numbered from 0 for each session, because two owners' feeds can overtake each other.
-    pub notices: Vec<(SessionId, u64, Notice)>,
+    /// What the game tells players, each entity's in the order in which it spoke.
+    pub posts: Vec<Post>,
+}
+
+/// A named group of players: a hash of the name that nobody can make collide.
+pub type GroupId = [u8; 16];
+
+/// Something that the game tells players.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Post {
+    /// The entity that speaks; zero for the join hook.
+    pub from: EntityId,
+    /// The cell that last handed it over, and when. What it said there comes first.
+    pub came_from: Option<(CellId, Tick)>,
+    /// Who is told.
+    pub to: Address,
+    /// What. Only one player at a time is told anything but a message.
+    pub notice: Notice,
+}
+
+/// Whom a post is for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Address {
+    /// One player, whose posts are numbered from 0.
+    Player(SessionId, u64),
+    /// The members of a group.
+    Group(GroupId),
+    /// Every client.
+    Zone,
+    /// Those who are near enough to an entity, and may see it. It may have died since.
+    Near {
+        /// Its position.
+        at: DVec3,
+        /// Its kind.
+        kind: KindIndex,
+        /// The teams that may see it, if its kind has such a mask.
+        seen_by: Option<u32>,
+    },
 }
 
 /// Where a player's entity is, and how far it has come with the player's deeds.
@@ -69,11 +106,13 @@ pub struct SeatReport {
     pub own_record: Bytes,
 }
 
-/// Something that the game tells one player.
+/// What a post says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Notice {
     /// A message or a reply.
     Message(PlayerMessage),
+    /// The player is in a group from now on, or is not.
+    Membership(GroupId, bool),
     /// The player has no entity, or no longer, and looks on from here.
     Spectate(DVec3),
     /// The join hook said no, for this reason.

@@ -1,17 +1,28 @@
 //! What passes between a client and its gateway, the stream of updates aside.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use glam::DVec3;
 use serde::{Deserialize, Serialize};
 
 use crate::entity::PlayerMessage;
 use crate::schema::Schema;
+use crate::stream::{Frame, Handle};
 use crate::{DecodeError, EntityId, Reader, put_varint};
 
 /// The longest name that a client may give.
 pub const MAX_PLAYER_NAME_BYTES: usize = 64;
 /// How far a client's inputs may run ahead of its entity. It waits rather than lose one.
 pub const INPUT_WINDOW: u32 = 64;
+/// The [`ToClient::Pace`] of a zone that is not slowed.
+pub const FULL_SPEED: u16 = 1000;
+/// One for each priority, and one for large entities.
+pub const CHANNELS: usize = 4;
+/// The longest message that may come in parts.
+pub const MAX_WHOLE_BYTES: usize = 4 << 20;
+/// The most runs of missing updates in one acknowledgement.
+pub const MAX_GAPS: usize = 64;
 
 /// A reliable message from a client.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +31,8 @@ pub enum FromClient {
     Hello(u16, Bytes),
     /// For the client's entity.
     Message(PlayerMessage),
+    /// The client has the oldest [`ToClient::Large`] that it had not yet answered.
+    Took,
 }
 
 /// Why a client has come.
@@ -38,60 +51,111 @@ pub enum ToClient {
     Schema(Box<Schema>),
     /// The client is in the world, driving this entity or none. Comes again if that changes.
     Seated(Option<EntityId>),
-    /// From the client's entity.
-    Message(PlayerMessage),
+    /// From an entity.
+    Message(EntityId, PlayerMessage),
+    /// From now on ticks take this many thousandths of their usual time.
+    Pace(u16),
+    /// An entity whose entry is too large for an update.
+    Large {
+        /// Its handle. No update names that again until the client has answered.
+        handle: Handle,
+        /// The last update that was sent before. Those up to it that come later must be dropped.
+        after: u32,
+        /// The frame in which it was so.
+        frame: Frame,
+        /// The bits of an entity that enters.
+        entry: Bytes,
+    },
+    /// Some of a long message. Each channel has one on its way at a time.
+    Part {
+        /// Below [`CHANNELS`].
+        channel: u8,
+        /// Whether the message is now whole.
+        is_last: bool,
+        /// Its next bytes.
+        bytes: Bytes,
+    },
 }
 
-/// A client's datagram: what it has received, and the inputs that the gateway is not yet known to have.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// A client's datagram: what it has received, and the inputs that the gateway is not yet known to have. It is read
+/// in place.
+#[derive(Clone, Copy, Debug)]
 pub struct Uplink<'a> {
     /// The number of the newest update received; they count from 1.
     pub newest: u32,
-    /// Bit `n` says that update `newest - 1 - n` was received too.
-    pub earlier: u32,
     /// How many inputs came before these.
     pub inputs_before: u32,
-    /// Records, oldest first.
-    pub inputs: Vec<&'a [u8]>,
+    gaps: Reader<'a>,
+    inputs: Reader<'a>,
 }
 
 impl<'a> Uplink<'a> {
-    /// The three numbers in 4 bytes each, then each input behind its length plus one, or a zero for a repeat.
-    /// Leaves out the newest inputs if they would take it past `max_bytes`.
-    pub fn encode(&self, max_bytes: usize) -> Bytes {
-        let mut out = Vec::with_capacity(96);
-        out.extend([self.newest, self.earlier, self.inputs_before].into_iter().flat_map(u32::to_le_bytes));
+    /// Appends one. `gaps` are the runs of updates that will never be taken, newest first. The newest inputs are
+    /// left out if they would take `out` past `max_bytes`.
+    pub fn write(
+        (newest, gaps): (u32, impl ExactSizeIterator<Item = Range<u32>>),
+        (inputs_before, inputs): (u32, impl Iterator<Item = &'a [u8]>),
+        max_bytes: usize,
+        out: &mut Vec<u8>,
+    ) {
+        put_varint(out, newest.into());
+        put_varint(out, gaps.len() as u64);
+        let mut above = newest;
+        for gap in gaps {
+            put_varint(out, (above - gap.end).into());
+            put_varint(out, gap.len() as u64);
+            above = gap.start;
+        }
+        put_varint(out, inputs_before.into());
         let mut last = None;
-        for &input in &self.inputs {
+        for input in inputs {
             let before = out.len();
             if last.replace(input) == Some(input) {
                 out.push(0);
             } else {
-                put_varint(&mut out, input.len() as u64 + 1);
+                put_varint(out, input.len() as u64 + 1);
                 out.extend_from_slice(input);
             }
             if out.len() > max_bytes {
-                out.truncate(before);
-                break;
+                return out.truncate(before);
             }
         }
-        out.into()
     }
 
-    /// The inverse of [`Self::encode`].
-    pub fn decode(datagram: &'a [u8]) -> Result<Self, DecodeError> {
+    /// The inverse of [`Self::write`].
+    pub fn read(datagram: &'a [u8]) -> Result<Self, DecodeError> {
         let mut reader = Reader(datagram);
-        let mut word = || reader.array().map(u32::from_le_bytes).ok_or(DecodeError("datagram header"));
-        let mut uplink =
-            Self { newest: word()?, earlier: word()?, inputs_before: word()?, inputs: Vec::new() };
-        while !reader.0.is_empty() {
-            let input = reader.varint().and_then(|length| match length {
-                0 => uplink.inputs.last().copied(),
-                _ => reader.bytes(usize::try_from(length - 1).ok()?),
+        let mut read = || {
+            let newest = reader.varint()?.try_into().ok()?;
+            let (count, rest) = (reader.varint().filter(|&count| count <= MAX_GAPS as u64)?, reader.0);
+            (0..2 * count).try_fold(newest, |above: u32, _| above.checked_sub(reader.varint()?.try_into().ok()?))?;
+            let gaps = Reader(&rest[..rest.len() - reader.0.len()]);
+            Some(Self { newest, gaps, inputs_before: reader.varint()?.try_into().ok()?, inputs: reader })
+        };
+        read().ok_or(DecodeError("acknowledgement"))
+    }
+
+    /// The runs of missing updates, newest first.
+    pub fn gaps(mut self) -> impl Iterator<Item = Range<u32>> {
+        std::iter::from_fn(move || {
+            let end = self.newest - self.gaps.varint()? as u32;
+            self.newest = end - self.gaps.varint()? as u32;
+            Some(self.newest..end)
+        })
+    }
+
+    /// The records of the inputs, oldest first. Stop at the first error.
+    pub fn inputs(mut self) -> impl Iterator<Item = Result<&'a [u8], DecodeError>> {
+        let mut last = None;
+        (0..).map_while(move |count| {
+            if self.inputs.0.is_empty() {
+                return None;
+            }
+            last = self.inputs.varint().filter(|_| count < INPUT_WINDOW).and_then(|length| match length {
+                0 => last,
+                _ => self.inputs.bytes(usize::try_from(length - 1).ok()?),
             });
-            let room = uplink.inputs.len() < INPUT_WINDOW as usize;
-            uplink.inputs.push(input.filter(|_| room).ok_or(DecodeError("list of inputs"))?);
-        }
-        Ok(uplink)
+            Some(last.ok_or(DecodeError("list of inputs")))
+        })
     }
 }

@@ -7,32 +7,32 @@ use cellmesh_wire::schema::{BUDGET_WINDOW, Rules};
 
 /// Every update gets the same share, so that a late one does not shrink the next. A gateway that is catching up is
 /// held by the window.
-#[derive(Debug, Default)]
-pub(crate) struct Budget {
-    /// What has been sent beyond the shares: the handshake, or a long message.
+#[derive(Debug)]
+pub(super) struct Budget {
+    window_bytes: usize,
+    /// What has been sent beyond the shares, such as the handshake.
     debt: usize,
-    share: usize,
-    /// One entry for each update in the window.
+    /// One entry for each update in the window, and their sum.
     recent: VecDeque<(Time, usize)>,
+    spent: usize,
 }
 
 impl Budget {
-    /// Begins an update, and says how many bytes it may take.
-    pub fn allowance(&mut self, now: Time, rules: &Rules) -> usize {
-        self.share = rules.update_bytes();
-        while self.recent.pop_front_if(|sent| now - sent.0 >= BUDGET_WINDOW).is_some() {}
-        let unspent = rules.window_bytes().saturating_sub(self.recent.iter().map(|sent| sent.1).sum());
-        self.share.saturating_sub(self.debt).min(unspent)
+    pub fn new(rules: &Rules) -> Self {
+        Self { window_bytes: rules.window_bytes(), debt: 0, recent: VecDeque::new(), spent: 0 }
     }
 
-    /// What an update may take when nothing else has been sent.
-    pub fn share(&self) -> usize {
-        self.share
+    /// Begins an update, and says how much of its share it may take.
+    pub fn allowance(&mut self, now: Time, share: usize) -> usize {
+        while let Some((_, bytes)) = self.recent.pop_front_if(|sent| now - sent.0 >= BUDGET_WINDOW) {
+            self.spent -= bytes;
+        }
+        share.saturating_sub(self.debt).min(self.window_bytes.saturating_sub(self.spent))
     }
 
     /// Ends the update.
-    pub fn charge(&mut self, now: Time, bytes: usize) {
-        self.debt = (self.debt + bytes).saturating_sub(self.share);
+    pub fn charge(&mut self, now: Time, bytes: usize, share: usize) {
+        (self.debt, self.spent) = ((self.debt + bytes).saturating_sub(share), self.spent + bytes);
         self.recent.push_back((now, bytes));
     }
 }

@@ -1,195 +1,237 @@
-//! Choosing which entities go into one client's update.
-//!
-//! An entity's turn comes when the beat plus its slot is a multiple of its period: every client then gets it in
-//! the same frames, and most share one baseline.
+//! Choosing which entities go into one client's update: those that are due and have changed, then newcomers.
 
-use cellmesh_wire::schema::Rules;
-use cellmesh_wire::stream::code_bits;
-use glam::DVec3;
+use cellmesh_wire::stream::{Handle, Spacing, Sweep};
 
-use super::encode::Span;
-use super::plan::Planner;
-use super::table::{Slot, Table};
-use super::viewer::{Known, LEAVING, Viewer};
+use super::encode::{Encoder, Span};
+use super::index::Found;
+use super::survey::Scene;
+use super::table::Table;
+use super::track::Revision;
+use super::view::{Known, Stage, View};
+use super::viewer::Viewer;
 
-/// The share of the room that is planned for. The rest takes up the spread, and entities that enter.
-const PLANNED_SHARE: f32 = 0.92;
-/// An id, and little else.
-const LEAST_ENTERING_BITS: usize = 80;
+/// About what the handle of an entity that enters takes.
+const ENTERING_HANDLE_BITS: usize = 8;
 
 /// An entity chosen for an update.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Pick {
-    /// Its place among the viewer's known entities.
-    pub index: u32,
-    pub slot: Slot,
-    pub bits: Span,
-    is_dropped: bool,
+    pub span: Span,
+    pub handle: Handle,
+    pub revision: Revision,
 }
 
-impl Pick {
-    fn new(index: u32, known: &Known) -> Self {
-        Self { index, slot: known.slot, ..Self::default() }
+/// Picks in order of handle.
+#[derive(Debug, Default)]
+pub(super) struct Picks {
+    pub list: Vec<Pick>,
+    /// The sum of their spans.
+    pub bits: usize,
+}
+
+impl Picks {
+    #[inline]
+    fn push(&mut self, pick: Pick) {
+        self.bits += pick.span.count as usize;
+        self.list.push(pick);
+    }
+
+    fn end(&self) -> usize {
+        self.list.last().map_or(0, |pick| usize::from(pick.handle) + 1)
+    }
+
+    pub fn spacing(&self) -> Spacing {
+        Spacing::of(self.list.len(), self.end())
+    }
+
+    /// The most that they take with their handles.
+    pub fn listed_bits(&self) -> usize {
+        self.bits + self.spacing().list_bits(self.list.len(), self.end())
     }
 }
 
-#[derive(Debug)]
-pub(super) struct Chooser {
-    planner: Planner,
-    /// The squared distance and the place of each entity that has yet to enter.
-    strangers: Vec<u64>,
-    by_urgency: Vec<u64>,
-}
+/// A set of handles.
+#[derive(Debug, Default)]
+pub(super) struct Handles(Vec<u64>);
 
-/// An entity's squared distance, which is 0 for what must always be told at once, and whether there is news of it.
-#[inline]
-fn appraise(table: &Table, eye: DVec3, known: &Known) -> (f32, bool) {
-    let brief = &table.briefs[known.slot as usize];
-    // The position of a world-wide entity is not a number, and `max` passes over that.
-    let squared = (brief.at.distance_squared(eye) as f32).max(0.0);
-    if known.acknowledged == LEAVING { (0.0, true) } else { (squared, known.acknowledged < brief.changed) }
-}
-
-/// A number below 32 that differs for each highest bit.
-#[inline]
-fn exponent(number: u32) -> usize {
-    (f64::from(number).to_bits() >> 52) as usize % 32
-}
-
-impl Chooser {
-    pub fn new(rules: &Rules) -> Self {
-        Self { planner: Planner::new(rules), strangers: Vec::new(), by_urgency: Vec::new() }
+impl Handles {
+    pub fn reset(&mut self, end: usize) {
+        self.0.clear();
+        self.0.resize(end.div_ceil(64), 0);
     }
 
-    /// Fills `picks` with the entities whose turn it is or has been, in order of slot. `room_bits` is what an
-    /// update usually holds. Those that have yet to enter are left for [`Self::admit`].
-    pub fn choose(
-        &mut self,
-        viewer: &mut Viewer,
-        table: &Table,
-        eye: DVec3,
-        room_bits: usize,
-        picks: &mut Vec<Pick>,
-    ) {
-        let beat = table.beat;
-        if !viewer.plan.holds(beat, eye, viewer.known.len()) {
-            let entities = viewer.known.iter().map(|known| (appraise(table, eye, known), known.sent == 0));
-            viewer.plan =
-                self.planner.plan(beat, eye, entities, room_bits as f32 * PLANNED_SHARE / viewer.mean_bits);
+    #[inline]
+    pub fn add_if(&mut self, handle: Handle, is_in: bool) {
+        self.0[usize::from(handle) / 64] |= u64::from(is_in) << (handle % 64);
+    }
+
+    #[inline]
+    pub fn contains(&self, handle: Handle) -> bool {
+        self.0[usize::from(handle) / 64] >> (handle % 64) & 1 == 1
+    }
+
+    #[inline]
+    fn list(&self, handles: &mut Vec<Handle>) {
+        handles.clear();
+        for (first, &(mut word)) in (0..).step_by(64).zip(&self.0) {
+            handles.extend((0..word.count_ones()).map(|_| {
+                let lowest = word.trailing_zeros();
+                word &= word - 1;
+                (first + lowest) as Handle
+            }));
         }
-        // By the exponent of a float, which is quicker to find than an integer's highest bit.
-        let mut reach = [f64::INFINITY; 32];
-        (0..)
-            .zip(viewer.plan.reach)
-            .for_each(|(level, squared)| reach[exponent(1 << level)] = squared.into());
-        picks.clear();
-        self.strangers.clear();
-        // Whether an entity is due cannot be predicted, so the answers are gathered as bits, without a branch.
-        for (first, block) in (0..).step_by(64).zip(viewer.known.chunks(64)) {
-            let mut due = block.iter().rev().fold(0u64, |due, known| {
-                // The highest bit that has changed since it was last sent: the longest period that has come round.
-                let turned = beat.wrapping_add(known.slot) ^ known.sent.wrapping_add(known.slot);
-                let brief = &table.briefs[known.slot as usize];
-                let is_beyond = brief.at.distance_squared(eye) > reach[exponent(turned)];
-                let is_due = !is_beyond & (known.acknowledged < brief.changed);
-                due << 1 | u64::from(is_due | (known.sent == 0) | (known.acknowledged == LEAVING))
-            });
-            while due != 0 {
-                let (place, known) = (due.trailing_zeros(), &block[due.trailing_zeros() as usize]);
-                match (known.sent == 0).then(|| appraise(table, eye, known).0) {
-                    Some(squared) => {
-                        self.strangers.push(u64::from(squared.to_bits()) << 32 | u64::from(first + place))
-                    }
-                    None => picks.push(Pick::new(first + place, known)),
+    }
+}
+
+/// What one update is to say.
+#[derive(Debug, Default)]
+pub(super) struct Choice {
+    /// How many of the view's leaves.
+    pub leaves: usize,
+    pub entering: Picks,
+    pub changing: Picks,
+    pub sweep: Sweep,
+    /// The near entities that are still on their lines.
+    pub steady: Vec<Handle>,
+    /// Whether what is near is sent until it is acknowledged, rather than again when it is known to be lost.
+    pub is_careful: bool,
+    /// Those that are due and have to wait.
+    pub deferred: Vec<Handle>,
+    due: Vec<Handle>,
+    marked: Handles,
+}
+
+#[inline]
+fn has_news(table: &Table, known: Known) -> bool {
+    table.revisions[known.slot() as usize] != known.sent
+}
+
+impl Choice {
+    /// Finds the entities whose turn it is, and of which there is news.
+    pub fn visit(&mut self, scene: Scene<'_>, viewer: &mut Viewer) {
+        let (table, Viewer { view, ranks, rota, .. }) = (scene.table, &mut *viewer);
+        // With much left over from before, the rounds wait.
+        let is_behind = view.late.len() > viewer.last_entries + 64;
+        let (held, end) = (view.len(), view.known.len());
+        self.sweep = match (ranks.is_all_near, is_behind) {
+            (true, _) => Sweep::All,
+            (_, true) => Sweep::Nothing,
+            _ => rota.sweep(held, end),
+        };
+        self.due.clear();
+        view.late.sort_unstable();
+        self.due.extend(view.late.iter().map(|late| late.0));
+        if matches!(self.sweep, Sweep::Between(..)) {
+            rota.rounds(held, &ranks.tiers, |handles| self.due.extend_from_slice(handles));
+        }
+        if scene.sight.can_hide() && !ranks.is_all_near {
+            let swept = self.sweep.ranges(end).into_iter().flatten().map(|handle| handle as Handle);
+            for handle in swept.chain(self.due.iter().copied()) {
+                if !scene.allows(view.known[usize::from(handle)].slot()) {
+                    view.dismiss(handle);
                 }
-                due &= due - 1;
+            }
+        }
+
+        self.is_careful = viewer.link.is_lossy();
+        self.steady.clear();
+        self.marked.reset(end);
+        if self.is_careful || self.sweep != Sweep::All {
+            self.visit_near(table, &viewer.view, &viewer.ranks.near);
+        }
+        let known = &viewer.view.known;
+        self.due.iter().for_each(|&handle| self.marked.add_if(handle, has_news(table, known[usize::from(handle)])));
+        for mut range in self.sweep.ranges(end) {
+            // Which have news cannot be predicted, so the answers are gathered as bits, without a branch.
+            while !range.is_empty() {
+                let block = &known[range.start..range.end.min((range.start | 63) + 1)];
+                let news = block.iter().rev().fold(0, |news, &known| news << 1 | u64::from(has_news(table, known)));
+                self.marked.0[range.start / 64] |= news << (range.start % 64);
+                range.start += block.len();
+            }
+        }
+        self.marked.list(&mut self.due);
+    }
+
+    /// Lists the steady among the near, and leaves marked those that must be sent.
+    fn visit_near(&mut self, table: &Table, view: &View, near: &[(u32, Handle)]) {
+        let is_current = |slot: u32, known: Known| {
+            let held = if self.is_careful { known.acknowledged } else { known.sent };
+            (table.revisions[slot as usize] == held) & (!self.is_careful | (known.stage() == Stage::Shown))
+        };
+        for &(slot, handle) in near {
+            let known = view.known[usize::from(handle)];
+            let is_steady = table.is_steady[slot as usize] & (known.stage() != Stage::Large);
+            self.marked.add_if(handle, is_steady & is_current(slot, known));
+        }
+        self.marked.list(&mut self.steady);
+        self.marked.reset(view.known.len());
+        for &(slot, handle) in near {
+            self.marked.add_if(handle, !is_current(slot, view.known[usize::from(handle)]));
+        }
+    }
+
+    /// Encodes them. One of more than `most_bits` goes as a message.
+    pub fn encode(&mut self, (table, encoder): (&Table, &mut Encoder), viewer: &mut Viewer, most_bits: u32) {
+        for picks in [&mut self.entering, &mut self.changing] {
+            picks.list.clear();
+            picks.bits = 0;
+        }
+        self.deferred.clear();
+        for &handle in &self.due {
+            let known = viewer.view.known[usize::from(handle)];
+            let revision = table.revisions[known.slot() as usize];
+            let (span, picks) = match known.stage() {
+                Stage::Shown if revision != known.acknowledged => {
+                    (encoder.change(table, known, revision), &mut self.changing)
+                }
+                Stage::Entering => (encoder.whole(table, known.slot()), &mut self.entering),
+                _ => continue,
+            };
+            if span.count <= most_bits {
+                picks.push(Pick { span, handle, revision });
+            } else if viewer.large.has_room() {
+                viewer.large.send((table, encoder), &mut viewer.view, handle, viewer.flight.last_number());
+            } else {
+                self.deferred.push(handle);
             }
         }
     }
 
-    /// Adds entities that have yet to enter, nearest first, until they fill `spare_bits`. `encode` gives one's bits.
-    /// Returns whether there were any.
+    /// Lets entities enter, the nearest first, while they fit in `room` bits. The first need not.
     pub fn admit(
         &mut self,
-        viewer: &Viewer,
-        mut spare_bits: usize,
-        picks: &mut Vec<Pick>,
-        mut encode: impl FnMut(&Known) -> Span,
-    ) -> bool {
-        let most = spare_bits / LEAST_ENTERING_BITS + 1;
-        if most < self.strangers.len() {
-            self.strangers.select_nth_unstable(most);
-            self.strangers.truncate(most);
-        }
-        self.strangers.sort_unstable();
-        for (count, &key) in self.strangers.iter().enumerate() {
-            let known = &viewer.known[key as u32 as usize];
-            let pick = Pick { bits: encode(known), ..Pick::new(key as u32, known) };
-            let bits = (pick.bits.count + code_bits(16)) as usize;
-            if bits > spare_bits && count > 0 {
-                break;
-            }
-            spare_bits = spare_bits.saturating_sub(bits);
-            picks.push(pick);
-        }
-        if !self.strangers.is_empty() {
-            picks.sort_by_key(|pick| pick.slot);
-        }
-        !self.strangers.is_empty()
-    }
-
-    /// Drops the least urgent of the encoded picks, which take `needed` bits, until the rest fit in `room_bits`.
-    /// They are then overdue, and more urgent.
-    pub fn fit(
-        &mut self,
-        viewer: &Viewer,
-        table: &Table,
-        eye: DVec3,
-        (mut needed, room_bits): (usize, usize),
-        picks: &mut Vec<Pick>,
+        (scene, encoder): (Scene<'_>, &mut Encoder),
+        (viewer, near_strangers): (&mut Viewer, &mut Vec<Found>),
+        mut room: usize,
+        most_bits: u32,
     ) {
-        self.by_urgency.clear();
-        for (place, pick) in picks.iter().enumerate() {
-            let known = &viewer.known[pick.index as usize];
-            let squared = appraise(table, eye, known).0;
-            let level = viewer.plan.level_at(squared);
-            // In sixteenths of a period. The nearest count as very late.
-            let lateness = match known.sent {
-                0 => 17 + (table.frame - known.since).min(1 << 16) / 4,
-                sent => ((table.beat - sent).min(1 << 16) * 16) >> level,
-            };
-            let urgency = (lateness + if level == 0 { 48 } else { 0 }).min(1 << 20) << 11
-                | (!squared.to_bits() >> 20 & 0x7ff);
-            self.by_urgency.push(u64::from(urgency) << 32 | place as u64);
-        }
-        // Mostly there is little too much, and only the few least urgent need sorting.
-        let (mut dropped, mut sorted) = (0, 0);
-        while needed > room_bits {
-            if dropped == sorted {
-                let rest = &mut self.by_urgency[sorted..];
-                let batch = (16 + 3 * sorted).min(rest.len());
-                rest.select_nth_unstable(batch - 1).0.sort_unstable();
-                sorted += batch;
-            }
-            let pick = &mut picks[self.by_urgency[dropped] as u32 as usize];
-            (pick.is_dropped, dropped) = (true, dropped + 1);
-            // What its gap saves depends on its neighbours, so it is estimated, then checked.
-            needed = needed.saturating_sub((pick.bits.count + code_bits(0)) as usize);
-            if needed <= room_bits || dropped == picks.len() {
-                needed = bits_of(picks.iter().filter(|pick| !pick.is_dropped));
+        let (table, Viewer { view, ranks, large, flight, .. }) = (scene.table, viewer);
+        let before = self.entering.list.len();
+        'lists: for strangers in [near_strangers, &mut ranks.strangers] {
+            while let Some(slot) = strangers.last().map(|found| found.slot()) {
+                let track = table.tracks[slot as usize].as_ref();
+                let track = track.filter(|track| !large.carries(track.id) && view.find(slot).is_none() && scene.allows(slot));
+                if let Some(revision) = track.map(|track| track.revision) {
+                    let span = encoder.whole(table, slot);
+                    let (is_large, bits) = (span.count > most_bits, span.count as usize + ENTERING_HANDLE_BITS);
+                    if !is_large && bits > room && self.entering.list.len() > before {
+                        break 'lists;
+                    }
+                    // A large one that must wait is found again by a survey.
+                    if let Some(handle) = (!is_large || large.has_room()).then(|| view.admit(slot, revision)).flatten() {
+                        ranks.near.push((slot, handle));
+                        if is_large {
+                            large.send((table, encoder), view, handle, flight.last_number());
+                        } else {
+                            self.entering.push(Pick { span, handle, revision });
+                            room = room.saturating_sub(bits);
+                        }
+                    }
+                }
+                strangers.pop();
             }
         }
-        picks.retain(|pick| !pick.is_dropped);
+        self.entering.list.sort_unstable_by_key(|pick| pick.handle);
     }
-}
-
-/// The length of some entries, with the gaps between their slots.
-pub(super) fn bits_of<'a>(picks: impl Iterator<Item = &'a Pick>) -> usize {
-    let mut next_slot = 0;
-    picks
-        .map(|pick| {
-            (code_bits(pick.slot - std::mem::replace(&mut next_slot, pick.slot + 1)) + pick.bits.count)
-                as usize
-        })
-        .sum()
 }

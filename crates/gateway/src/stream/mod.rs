@@ -5,152 +5,147 @@
 mod budget;
 mod choose;
 mod encode;
-mod plan;
+mod fit;
+mod flight;
+mod index;
+mod large;
+mod link;
+mod nearby;
+mod occluders;
+mod pack;
+mod rota;
+mod sight;
+mod survey;
 mod table;
+mod track;
+mod view;
 mod viewer;
 
-use bytes::Bytes;
-use cellmesh_wire::EntityId;
-use cellmesh_wire::mirror::Mirror;
 use cellmesh_wire::schema::Schema;
-use cellmesh_wire::stream::{BitWriter, Frame, MAX_ENTRIES, code_bits};
+use cellmesh_wire::{EntityId, Time};
 use glam::DVec3;
 
-use self::choose::{Chooser, Pick};
+use self::choose::Choice;
 use self::encode::Encoder;
+use self::fit::Fitter;
+use self::nearby::Nearby;
+pub(crate) use self::nearby::Shout;
+use self::pack::{Contents, Packer, confirmation_bits, datagram_sizes, list_bits};
+use self::rota::Usage;
+use self::sight::Sight;
+use self::survey::{Scene, Surveyor};
+pub(crate) use self::table::Cut;
 use self::table::Table;
 pub(crate) use self::viewer::Viewer;
 
-/// What IPv6, UDP and QUIC add to a datagram at most, acknowledgements included.
-const DATAGRAM_OVERHEAD_BYTES: usize = 96;
-/// No datagram is worth sending with less room than this.
-const LEAST_DATAGRAM_BYTES: usize = 32;
+/// An update with nothing in it, on the wire.
+const LEAST_UPDATE_BYTES: usize = pack::DATAGRAM_OVERHEAD_BYTES + pack::LEAST_DATAGRAM_BYTES;
+/// An entry that is longer than this, or than half of what an update usually holds, goes as a message.
+const LARGEST_ENTRY_BITS: usize = 512 * 8;
+/// A stalled client is asked for a sign of life in one of so many frames.
+const PROBE_PERIOD: u32 = 4;
+
+/// One client's turn.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Turn {
+    pub now: Time,
+    /// Where it looks from if it has no entity.
+    pub eye: DVec3,
+    pub avatar: Option<EntityId>,
+    /// What its datagrams may take on the wire, and the longest one.
+    pub allowance: usize,
+    pub max_datagram: usize,
+    /// The share of that which an overloaded gateway has time for.
+    pub thinning: f32,
+}
 
 /// What all clients share.
 #[derive(Debug)]
 pub(crate) struct Streamer {
     table: Table,
-    chooser: Chooser,
+    sight: Sight,
+    nearby: Nearby,
+    surveyor: Surveyor,
+    choice: Choice,
     encoder: Encoder,
-    picks: Vec<Pick>,
-    out: BitWriter,
+    fitter: Fitter,
+    packer: Packer,
 }
 
 impl Streamer {
     pub fn new(schema: &Schema) -> Self {
-        Self {
-            table: Table::new(schema),
-            chooser: Chooser::new(&schema.rules),
-            encoder: Encoder::default(),
-            picks: Vec::new(),
-            out: BitWriter::default(),
+        let (table, sight, nearby) = (Table::new(schema), Sight::new(schema), Nearby::new(schema));
+        let (surveyor, choice, encoder, fitter, packer) = Default::default();
+        Self { table, sight, nearby, surveyor, choice, encoder, fitter, packer }
+    }
+
+    pub fn begin_frame(&mut self, cut: Cut<'_>, shouts: &[Shout]) {
+        if cut.frame > self.table.frame {
+            self.table.update(cut);
+            self.encoder.begin_frame();
+            self.nearby.begin_frame(&self.table, shouts);
         }
     }
 
-    pub fn begin_frame(&mut self, frame: Frame, mirror: &Mirror<Vec<u8>>, changed: &[EntityId]) {
-        if frame > 0 {
-            self.table.update(frame, mirror, changed);
-            self.encoder.begin_frame(&self.table);
-        }
-    }
-
-    /// Sends a client its update: datagrams of at most `max_datagram` bytes that take at most `allowance` on the wire.
-    /// Returns how many entities it carried.
-    pub fn stream(
-        &mut self,
-        viewer: &mut Viewer,
-        eye: DVec3,
-        avatar: Option<EntityId>,
-        (allowance, max_datagram): (usize, usize),
-        mut send: impl FnMut(Bytes),
-    ) -> u64 {
-        let frame = self.table.frame;
-        let sizes = datagram_sizes(allowance, max_datagram);
-        if frame == 0 || sizes.clone().next().is_none() {
+    /// Sends a client its update. Returns how many entities it carried.
+    pub fn stream(&mut self, viewer: &mut Viewer, turn: Turn, send: impl FnMut(&[u8])) -> usize {
+        let Self { table, sight, nearby, surveyor, choice, encoder, fitter, packer } = self;
+        viewer.flight.settle(&mut viewer.view, table.beat);
+        let sizes = datagram_sizes(turn.allowance, turn.max_datagram).take(viewer.flight.room());
+        if table.frame == 0 || turn.allowance < LEAST_UPDATE_BYTES {
             return 0;
         }
-        viewer.settle();
-        viewer.refresh(&self.table, eye, avatar);
-        self.out.clear();
-        viewer.header(frame).write(&mut self.out);
-        let room_in = |bytes| {
-            datagram_sizes(bytes, max_datagram).map(|size| (size * 8).saturating_sub(self.out.bits())).sum()
-        };
-        let (room_bits, usual_bits) = (room_in(allowance), room_in(viewer.budget.share()));
-
-        self.chooser.choose(viewer, &self.table, eye, usual_bits, &mut self.picks);
-        let mut needed = self.encode_picks(viewer);
-        let encode = |known: &_| self.encoder.encode(&self.table, known);
-        if self.chooser.admit(viewer, room_bits.saturating_sub(needed), &mut self.picks, encode) {
-            needed = choose::bits_of(self.picks.iter());
-        }
-        if needed > room_bits {
-            self.chooser.fit(viewer, &self.table, eye, (needed, room_bits), &mut self.picks);
-        }
-
-        let mut rest = &self.picks[..];
-        for (index, size) in sizes.enumerate() {
-            // The first goes even if it is empty: it carries the acknowledgements, and shows that time passes.
-            if index > 0 && rest.is_empty() {
-                break;
+        if viewer.flight.is_stalled(turn.now) || viewer.flight.room() == 0 {
+            if table.beat.is_multiple_of(PROBE_PERIOD) {
+                packer.probe((turn.now, viewer), table.frame, send);
             }
-            let mut header = viewer.header(frame);
-            self.out.clear();
-            header.write(&mut self.out);
-            let Some(room) = (size * 8).checked_sub(self.out.bits()) else { break };
-            let (entries, after) = match index == 0 && needed <= room && rest.len() <= MAX_ENTRIES {
-                true => (rest, &[][..]),
-                false => rest.split_at(count_fitting(rest, room)),
-            };
-            header.entries = entries.len() as u32;
-            self.out.clear();
-            header.write(&mut self.out);
-            let mut next_slot = 0;
-            for pick in entries {
-                self.out.put_code(pick.slot - next_slot);
-                self.encoder.copy(pick.bits, &mut self.out);
-                next_slot = pick.slot + 1;
-            }
-            send(Bytes::copy_from_slice(self.out.as_bytes()));
-            viewer.note_sent(&header, self.table.beat, entries);
-            rest = after;
+            return 0;
         }
-        (self.picks.len() - rest.len()) as u64
+        let eye = &sight.eye(table, turn.eye, turn.avatar);
+        let scene = Scene { table, sight, eye };
+        viewer.large.thaw(&mut viewer.view, viewer.flight.settled.0, table.beat);
+        viewer.view.follow_departures(table);
+        surveyor.look(scene, &mut viewer.view, &mut viewer.ranks);
+        choice.visit(scene, viewer);
+        let usual_bits = viewer.link.share().saturating_sub(LEAST_UPDATE_BYTES) * 8;
+        let most_bits = LARGEST_ENTRY_BITS.min(usual_bits / 2) as u32;
+        choice.encode((table, encoder), viewer, most_bits);
+
+        // The room goes to leaves, messages and confirmations, each within its share, and the rest to entities.
+        viewer.write_header(viewer.flight.last_number() + 1, table.frame, &mut packer.out);
+        let mut rooms = sizes.clone().map(|size| (size * 8).saturating_sub(packer.out.bits()));
+        let first = rooms.next().unwrap_or(0);
+        let whole = first + rooms.map(|room| room.saturating_sub(most_bits as usize / 8 + 3 * pack::LIST_HEAD_BITS)).sum::<usize>();
+        viewer.view.leaving.sort_unstable();
+        choice.leaves = viewer.view.leaving.len().min(whole / 32);
+        let nearby_share = ((whole as f32 * turn.thinning) as usize / 5).min(first / 2);
+        let nearby_bits = nearby.choose(scene, &viewer.view, (nearby_share, first / 2));
+        if list_bits(&choice.steady) > whole / 6 {
+            choice.steady.clear();
+        }
+        let fixed = list_bits(&viewer.view.leaving[..choice.leaves]) + nearby_bits;
+        let handles = viewer.view.known.len();
+        let left_over = choice.deferred.len() + viewer.large.handles().count();
+        let room = whole.saturating_sub(fixed + confirmation_bits(choice, left_over, handles));
+
+        let (wanted_bits, entries) = (choice.changing.listed_bits(), choice.changing.list.len());
+        if !surveyor.near_strangers.is_empty() || !viewer.ranks.strangers.is_empty() {
+            let spare = room.saturating_sub(wanted_bits).max(room / 2).saturating_sub(choice.entering.listed_bits());
+            choice.admit((scene, encoder), (viewer, &mut surveyor.near_strangers), spare, most_bits);
+        }
+        let entering_bits = choice.entering.listed_bits();
+        if wanted_bits + entering_bits > room {
+            let confirmations = confirmation_bits(choice, left_over + 16, viewer.view.known.len());
+            fitter.fit(scene, viewer, choice, whole.saturating_sub(fixed + confirmations));
+        }
+        let is_admitting = !surveyor.near_strangers.is_empty() || !viewer.ranks.strangers.is_empty();
+        let room_bits = room - if is_admitting { room / 2 } else { entering_bits.min(room / 2) };
+        viewer.rota.adjust(viewer.view.len(), Usage { wanted_bits, entries, room_bits, thinning: turn.thinning });
+        viewer.wanted_bytes = (wanted_bits + entering_bits + fixed) / 8;
+
+        let contents = Contents { frame: table.frame, choice, encoder, nearby: (nearby, nearby_bits) };
+        viewer.last_entries = packer.pack((turn.now, viewer), contents, sizes, send);
+        viewer.view.defer(&choice.deferred, table.beat);
+        viewer.last_entries
     }
-
-    /// Returns the bits that the picks take, and notes what one takes on average once it has entered.
-    fn encode_picks(&mut self, viewer: &mut Viewer) -> usize {
-        let (mut needed, mut next_slot, mut entering) = (0, 0, (0, 0));
-        for pick in &mut self.picks {
-            let known = &viewer.known[pick.index as usize];
-            pick.bits = self.encoder.encode(&self.table, known);
-            let bits = (code_bits(pick.slot - next_slot) + pick.bits.count) as usize;
-            (needed, next_slot) = (needed + bits, pick.slot + 1);
-            if known.acknowledged == 0 {
-                entering = (entering.0 + 1, entering.1 + bits);
-            }
-        }
-        if let deltas @ 1.. = self.picks.len() - entering.0 {
-            viewer.mean_bits += ((needed - entering.1) as f32 / deltas as f32 - viewer.mean_bits) / 8.0;
-        }
-        needed
-    }
-}
-
-fn datagram_sizes(allowance: usize, max_datagram: usize) -> impl Iterator<Item = usize> + Clone {
-    let starts = (0..allowance).step_by(max_datagram + DATAGRAM_OVERHEAD_BYTES);
-    let sizes = starts
-        .map(move |spent| (allowance - spent).saturating_sub(DATAGRAM_OVERHEAD_BYTES).min(max_datagram));
-    sizes.filter(|&size| size >= LEAST_DATAGRAM_BYTES)
-}
-
-/// How many of the first picks fit in `room` bits.
-fn count_fitting(picks: &[Pick], room: usize) -> usize {
-    let (mut used, mut next_slot) = (0, 0);
-    let fits = |pick: &&Pick| {
-        used += (code_bits(pick.slot - next_slot) + pick.bits.count) as usize;
-        next_slot = pick.slot + 1;
-        used <= room
-    };
-    picks.iter().take(MAX_ENTRIES).take_while(fits).count()
 }

@@ -1,179 +1,184 @@
-//! Every entity that the gateway can show, quantized, with a short history that all clients share.
+//! Every entity that the gateway can show. What is read of all of them for each client is kept apart, and small.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use cellmesh_wire::EntityId;
-use cellmesh_wire::chunk::{Chunk, Grid};
 use cellmesh_wire::mirror::Mirror;
-use cellmesh_wire::schema::{KindIndex, Schema};
-use cellmesh_wire::stream::{Frame, HISTORY, Layout, MAX_SLOTS};
+use cellmesh_wire::schema::{Kind, KindIndex, Schema, team_mask};
+use cellmesh_wire::stream::{Frame, Lane, Layout};
 use glam::DVec3;
 use rustc_hash::FxHashMap;
 
-/// An entity's number in the stream.
-pub(super) type Slot = u32;
+use super::index::Index;
+use super::track::{Revision, Sighting, Track};
 
-/// What is read of every entity for every client.
+/// An entity's place in the table.
+pub(super) type Slot = u32;
+/// Counts the frames that have been cut. A gateway that has had to skip frames then has no more due than usual.
+pub(super) type Beat = u32;
+
+pub(super) const SLOT_BITS: u32 = 22;
+/// For how many frames an entity is taken to go on, rather than to have stopped, while some cell is late.
+const LATE_FRAMES: Frame = 2;
+
+/// What decides who sees an entity.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Brief {
     /// Not a number if it is world-wide.
     pub at: DVec3,
-    /// When its lanes last changed.
-    pub changed: Frame,
-}
-
-#[derive(Debug)]
-pub(super) struct Entry {
-    pub id: EntityId,
+    pub seen_by: u32,
     pub kind: KindIndex,
-    /// When it took the slot.
-    pub since: Frame,
-    pub blobs: Vec<Vec<u8>>,
-    /// A ring of its last states, each with the frame from which it held. A state at rest takes one place.
-    frames: [Frame; HISTORY],
-    states: Vec<i64>,
-    newest: usize,
 }
 
-impl Entry {
-    fn state(&self, place: usize) -> &[i64] {
-        let lanes = self.states.len() / HISTORY;
-        &self.states[place * lanes..][..lanes]
-    }
-
-    pub fn lanes(&self) -> &[i64] {
-        self.state(self.newest)
-    }
-
-    /// Its lanes as they stood in a frame, if the history goes back that far.
-    pub fn lanes_in(&self, frame: Frame) -> Option<&[i64]> {
-        let mut places = (0..HISTORY).map(|back| (self.newest + HISTORY - back) % HISTORY);
-        places.find(|&place| (1..=frame).contains(&self.frames[place])).map(|place| self.state(place))
-    }
+/// What decides what its player sees.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Outlook {
+    pub teams: Option<u32>,
+    pub facing: DVec3,
 }
 
-#[derive(Debug)]
+/// The world as of one frame.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cut<'a> {
+    pub frame: Frame,
+    pub mirror: &'a Mirror<Vec<u8>>,
+    pub changed: &'a [EntityId],
+    /// Whether every cell's feed has come.
+    pub is_whole: bool,
+}
+
+#[derive(Debug, Default)]
 pub(super) struct Table {
     pub frame: Frame,
-    /// Counts the frames that have been cut. Turns go by this, so that after a gateway has had to skip frames no
-    /// more is due than usual, and it can catch up.
-    pub beat: u32,
+    pub beat: Beat,
     pub layouts: Vec<Layout>,
+    pub revisions: Vec<Revision>,
+    pub is_steady: Vec<bool>,
     pub briefs: Vec<Brief>,
-    pub entries: Vec<Option<Entry>>,
-    /// The last frame in which an entity came or went.
-    pub population_changed: Frame,
-    pub view_range: Option<f64>,
+    pub outlooks: Vec<Outlook>,
+    pub tracks: Vec<Option<Track>>,
+    /// When each slot was last emptied, and when any was.
+    pub vacated: Vec<Beat>,
+    pub last_departure: Beat,
+    /// The slots that were filled and emptied in this beat.
+    pub arrivals: Vec<Slot>,
+    pub departures: Vec<Slot>,
+    /// The entities that are seen at any distance, in order of slot. The rest are in the index.
+    pub everywhere: Vec<Slot>,
+    pub index: Index,
+
+    kinds: Vec<Kind>,
+    frame_s: f64,
     slots: FxHashMap<EntityId, Slot>,
     free: BinaryHeap<Reverse<Slot>>,
     mirror_version: Option<u64>,
-    grid: Grid,
-    /// Only with a view range.
-    by_chunk: FxHashMap<Chunk, Vec<Slot>>,
+    moving: Vec<Slot>,
+    were_moving: Vec<Slot>,
+    state: Vec<Lane>,
 }
 
 impl Table {
     pub fn new(schema: &Schema) -> Self {
-        Self {
-            frame: 0,
-            beat: 0,
-            layouts: schema.kinds.iter().map(Layout::of).collect(),
-            briefs: Vec::new(),
-            entries: Vec::new(),
-            population_changed: 0,
-            view_range: schema.rules.view_range,
-            slots: FxHashMap::default(),
-            free: BinaryHeap::new(),
-            mirror_version: None,
-            grid: schema.view_grid(),
-            by_chunk: FxHashMap::default(),
-        }
+        let (layouts, kinds) = (schema.kinds.iter().map(Layout::of).collect(), schema.kinds.clone());
+        Self { layouts, kinds, frame_s: 1.0 / schema.rules.update_rate(), ..Self::default() }
     }
 
     pub fn slot_of(&self, id: EntityId) -> Option<Slot> {
         self.slots.get(&id).copied()
     }
 
-    pub fn update(&mut self, frame: Frame, mirror: &Mirror<Vec<u8>>, changed: &[EntityId]) {
+    #[inline]
+    pub fn track(&self, slot: Slot) -> Option<(&Track, &Layout)> {
+        self.tracks[slot as usize].as_ref().map(|track| (track, &self.layouts[usize::from(track.kind)]))
+    }
+
+    pub fn update(&mut self, Cut { frame, mirror, changed, is_whole }: Cut<'_>) {
+        let elapsed = frame.saturating_sub(self.frame);
         (self.frame, self.beat) = (frame, self.beat + 1);
-        let mut arrived = Vec::new();
+        self.arrivals.clear();
+        self.departures.clear();
+        std::mem::swap(&mut self.moving, &mut self.were_moving);
+        self.moving.clear();
         if self.mirror_version.replace(mirror.population_version()) != Some(mirror.population_version()) {
-            arrived = self.follow_population(mirror);
+            self.follow_population(mirror, elapsed);
         }
-        let mut lanes = Vec::new();
-        for id in changed.iter().chain(&arrived) {
-            let (Some(image), Some(slot)) = (mirror.find(*id), self.slot_of(*id)) else { continue };
-            let Some(entry) = &mut self.entries[slot as usize] else { continue };
-            let (layout, brief) = (&self.layouts[usize::from(entry.kind)], &mut self.briefs[slot as usize]);
-            entry.lanes().clone_into(&mut lanes);
-            layout.quantize(image.at, &image.data, &mut lanes, &mut entry.blobs);
-            brief.at = layout.position(&lanes).map_or(DVec3::NAN, |_| image.at);
-            if brief.changed == 0 || lanes != entry.lanes() {
-                entry.newest = (entry.newest + 1) % HISTORY;
-                entry.states[entry.newest * lanes.len()..][..lanes.len()].copy_from_slice(&lanes);
-                (entry.frames[entry.newest], brief.changed) = (frame, frame);
+        for &id in changed {
+            if let (Some(image), Some(slot)) = (mirror.find(id), self.slot_of(id)) {
+                self.observe(slot, elapsed, Some((image.at, &image.data)));
             }
         }
-        if self.view_range.is_some() {
-            self.by_chunk.clear();
-            for &slot in self.slots.values() {
-                let brief = self.briefs[slot as usize];
-                let chunk = if brief.at.is_nan() { Chunk::WORLDWIDE } else { self.grid.chunk_of(brief.at) };
-                self.by_chunk.entry(chunk).or_default().push(slot);
+        for index in 0..self.were_moving.len() {
+            let slot = self.were_moving[index];
+            match self.tracks[slot as usize].as_ref().map(|track| frame - track.seen) {
+                Some(1..=LATE_FRAMES) if !is_whole => self.moving.push(slot),
+                _ => self.observe(slot, elapsed, None),
             }
+        }
+        let has_new_members = !self.arrivals.is_empty() || !self.departures.is_empty();
+        if has_new_members || !self.moving.is_empty() {
+            let is_local = |slot: &Slot| {
+                let track = self.tracks[*slot as usize].as_ref();
+                track.is_some_and(|track| !self.kinds[usize::from(track.kind)].is_seen_everywhere())
+            };
+            let members = has_new_members.then(|| (0..self.tracks.len() as Slot).filter(is_local));
+            self.index.rebuild(members, &self.briefs);
+        }
+    }
+
+    fn observe(&mut self, slot: Slot, elapsed: Frame, news: Option<(DVec3, &[u8])>) {
+        let place = slot as usize;
+        let Some(track) = self.tracks[place].as_mut().filter(|track| track.seen != self.frame) else { return };
+        let (kind, layout) = (&self.kinds[usize::from(track.kind)], &self.layouts[usize::from(track.kind)]);
+        let stride = kind.body.map_or(0.0, |body| body.max_speed * self.frame_s / body.step);
+        track.observe(layout, Sighting { frame: self.frame, elapsed, news, stride }, &mut self.state);
+        (self.revisions[place], self.is_steady[place]) = (track.revision, layout.is_steady(&self.state));
+        if !track.is_at_rest() {
+            self.moving.push(slot);
+        }
+        let Some((at, record)) = news else { return };
+        let (at, seen_by) = (kind.body.map_or(DVec3::NAN, |_| at), team_mask(kind.sight.seen_by, record));
+        self.briefs[place] = Brief { at, seen_by: seen_by.unwrap_or(0), kind: track.kind };
+        if kind.sight.sees_as.or(kind.sight.facing).is_some() {
+            let (teams, facing) = (team_mask(kind.sight.sees_as, record), kind.facing(record).unwrap_or_default());
+            self.outlooks[place] = Outlook { teams, facing };
         }
     }
 
     /// Slots go to newcomers lowest first in order of id, so the stream does not depend on which cell spoke first.
-    fn follow_population(&mut self, mirror: &Mirror<Vec<u8>>) -> Vec<EntityId> {
-        for (_, slot) in self.slots.extract_if(|&id, _| mirror.find(id).is_none()) {
-            (self.entries[slot as usize], self.briefs[slot as usize]) = (None, Brief::default());
+    fn follow_population(&mut self, mirror: &Mirror<Vec<u8>>, elapsed: Frame) {
+        self.departures.extend(self.slots.extract_if(|&id, _| mirror.find(id).is_none()).map(|(_, slot)| slot));
+        self.departures.sort_unstable();
+        for &slot in &self.departures {
+            (self.tracks[slot as usize], self.outlooks[slot as usize]) = (None, Outlook::default());
+            (self.vacated[slot as usize], self.last_departure) = (self.beat, self.beat);
             self.free.push(Reverse(slot));
-            self.population_changed = self.frame;
         }
-        let strangers = mirror.iter().filter(|image| !self.slots.contains_key(&image.id));
-        let mut strangers: Vec<_> = strangers.map(|image| (image.id, image.kind)).collect();
-        strangers.sort_unstable();
-        for &(id, kind) in &strangers {
-            let Some(layout) = self.layouts.get(usize::from(kind)) else { continue };
-            let slot = self.free.pop().map_or(self.entries.len() as Slot, |Reverse(slot)| slot);
-            if slot >= MAX_SLOTS {
-                break;
-            }
-            if slot as usize == self.entries.len() {
-                self.entries.push(None);
-                self.briefs.push(Brief::default());
-            }
-            self.entries[slot as usize] = Some(Entry {
-                id,
-                kind,
-                since: self.frame,
-                blobs: vec![Vec::new(); layout.blobs()],
-                frames: [0; HISTORY],
-                states: vec![0; HISTORY * layout.lanes()],
-                newest: 0,
-            });
-            self.slots.insert(id, slot);
-            self.population_changed = self.frame;
+        self.everywhere.retain(|&slot| self.tracks[slot as usize].is_some());
+
+        let mut strangers: Vec<_> = mirror.iter().filter(|image| !self.slots.contains_key(&image.id)).collect();
+        strangers.sort_unstable_by_key(|image| image.id);
+        for image in strangers {
+            let Some(layout) = self.layouts.get(usize::from(image.kind)) else { continue };
+            let track = Track::new(image.id, image.kind, layout);
+            let Some(slot) = self.free.pop().map(|slot| slot.0).or_else(|| self.add_slot()) else { break };
+            self.tracks[slot as usize] = Some(track);
+            self.slots.insert(image.id, slot);
+            self.arrivals.push(slot);
+            self.everywhere.extend(self.kinds[usize::from(image.kind)].is_seen_everywhere().then_some(slot));
+            self.observe(slot, elapsed, Some((image.at, &image.data)));
         }
-        strangers.into_iter().map(|(id, _)| id).collect()
+        self.everywhere.sort_unstable();
     }
 
-    /// The slots that can be seen from a place, in rising order.
-    pub fn visible_from(&self, eye: DVec3) -> Vec<Slot> {
-        let Some(range) = self.view_range else {
-            return (0..)
-                .zip(&self.entries)
-                .filter(|(_, entry)| entry.is_some())
-                .map(|(slot, _)| slot)
-                .collect();
-        };
-        let slots_in = |chunk| self.by_chunk.get(&chunk).into_iter().flatten().copied();
-        let near = self.grid.touched(eye, range).flat_map(slots_in);
-        let near = near.filter(|&slot| self.briefs[slot as usize].at.distance_squared(eye) <= range * range);
-        let mut visible: Vec<_> = near.chain(slots_in(Chunk::WORLDWIDE)).collect();
-        visible.sort_unstable();
-        visible
+    fn add_slot(&mut self) -> Option<Slot> {
+        let slot = Some(self.tracks.len() as Slot).filter(|slot| slot >> SLOT_BITS == 0)?;
+        self.tracks.push(None);
+        self.revisions.push(0);
+        self.is_steady.push(false);
+        self.briefs.push(Brief::default());
+        self.outlooks.push(Outlook::default());
+        self.vacated.push(0);
+        Some(slot)
     }
 }

@@ -1,85 +1,65 @@
-//! What one client is known to have.
+//! All that the stream keeps for one client.
 
-use std::collections::VecDeque;
+use std::time::Duration;
 
 use bytes::Bytes;
-use cellmesh_wire::EntityId;
-use cellmesh_wire::stream::{Frame, Header};
-use glam::DVec3;
+use cellmesh_wire::Time;
+use cellmesh_wire::play::Uplink;
+use cellmesh_wire::schema::{Audience, Schema};
+use cellmesh_wire::stream::{BitWriter, Frame, Header, Progress};
 
 use super::budget::Budget;
-use super::choose::Pick;
-use super::plan::Plan;
-use super::table::{Slot, Table};
+use super::flight::Flight;
+use super::large::Large;
+use super::link::Link;
+use super::rota::Rota;
+use super::survey::Ranks;
+use super::view::View;
 
-/// The most updates that wait for their acknowledgement. An older one is taken for lost.
-const MAX_IN_FLIGHT: usize = 64;
-/// Marks an entity that the client must be told to drop, in place of an acknowledged frame.
-pub(super) const LEAVING: Frame = Frame::MAX;
-
-/// One entity in one client's view.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Known {
-    pub slot: Slot,
-    /// When it entered the view, or began to leave. Acknowledgements of earlier frames are of something else.
-    pub since: Frame,
-    /// The newest state that the client has: 0 if none, or [`LEAVING`].
-    pub acknowledged: Frame,
-    /// The beat in which it was last sent; 0 if never.
-    pub sent: u32,
-}
-
-#[derive(Debug)]
-struct Sent {
-    number: u32,
-    frame: Frame,
-    /// The version of the owner fields that it carried, if any.
-    own_version: Option<u32>,
-    /// Each entity's slot, and its place among the known at the time.
-    entries: Vec<(Slot, u32)>,
-    /// None until the client has said.
-    arrived: Option<bool>,
-}
+/// The least that an update is cut to for a slow link, the owner's fields aside.
+const LEAST_SHARE_BYTES: usize = 200;
 
 /// How far the client's inputs have come.
 #[derive(Debug, Default)]
-pub(crate) struct Progress {
-    pub inputs_received: u32,
-    pub inputs_applied: u32,
-    pub inputs_waiting: u8,
+pub(crate) struct Inputs {
+    pub received: u32,
+    pub applied: u32,
+    pub waiting: u8,
 }
 
 #[derive(Debug)]
 pub(crate) struct Viewer {
-    pub budget: Budget,
-    pub progress: Progress,
-    /// In order of slot.
-    pub(super) known: Vec<Known>,
-    /// A running mean of the bits that one of its updates takes.
-    pub(super) mean_bits: f32,
-    pub(super) plan: Plan,
-    refreshed: Frame,
-    updates_sent: u32,
-    in_flight: VecDeque<Sent>,
+    pub inputs: Inputs,
+    pub(super) view: View,
+    pub(super) ranks: Ranks,
+    pub(super) rota: Rota,
+    pub(super) flight: Flight,
+    pub(super) large: Large,
+    pub(super) link: Link,
+    budget: Budget,
     own_record: Bytes,
-    own_version: u32,
-    own_acknowledged: u32,
+    pub(super) own_version: u32,
+    /// How many entries the last update had, and the bytes that its entities wanted.
+    pub(super) last_entries: usize,
+    pub(super) wanted_bytes: usize,
 }
 
 impl Viewer {
-    pub fn new() -> Self {
+    pub fn new(schema: &Schema) -> Self {
+        let own_bytes = schema.kinds.iter().map(|kind| kind.bytes_for(Audience::Owner)).max().unwrap_or(0);
         Self {
-            budget: Budget::default(),
-            progress: Progress::default(),
-            known: Vec::new(),
-            mean_bits: 48.0,
-            plan: Plan::default(),
-            refreshed: 0,
-            updates_sent: 0,
-            in_flight: VecDeque::new(),
+            inputs: Inputs::default(),
+            view: View::default(),
+            ranks: Ranks::default(),
+            rota: Rota::new(&schema.rules),
+            flight: Flight::default(),
+            large: Large::default(),
+            link: Link::new(LEAST_SHARE_BYTES + own_bytes, schema.rules.update_bytes()),
+            budget: Budget::new(&schema.rules),
             own_record: Bytes::new(),
             own_version: 0,
-            own_acknowledged: 0,
+            last_entries: 0,
+            wanted_bytes: 0,
         }
     }
 
@@ -89,104 +69,54 @@ impl Viewer {
         }
     }
 
-    /// Merges what is visible with what is known, which yields those that enter and those that leave.
-    pub(super) fn refresh(&mut self, table: &Table, eye: DVec3, avatar: Option<EntityId>) {
-        if table.view_range.is_none() && self.refreshed >= table.population_changed.max(1) {
-            return;
-        }
-        let (frame, mut visible) = (table.frame, table.visible_from(eye));
-        if let Some((slot, Err(place))) =
-            avatar.and_then(|id| table.slot_of(id)).map(|s| (s, visible.binary_search(&s)))
-        {
-            visible.insert(place, slot);
-        }
-        let leave = |known: Known| match known {
-            Known { acknowledged: LEAVING, .. } => Some(known),
-            Known { sent: 0, .. } => None,
-            _ => Some(Known { since: frame, acknowledged: LEAVING, ..known }),
-        };
-        let mut before =
-            std::mem::replace(&mut self.known, Vec::with_capacity(visible.len())).into_iter().peekable();
-        for slot in visible {
-            while let Some(gone) = before.next_if(|known| known.slot < slot) {
-                self.known.extend(leave(gone));
-            }
-            let held_since = table.entries[slot as usize].as_ref().map_or(frame, |entry| entry.since);
-            self.known.push(match before.next_if(|known| known.slot == slot) {
-                Some(known) if known.acknowledged != LEAVING && known.since >= held_since => known,
-                // If the client may still hold something there, it must be told even should this one leave unsent.
-                other => {
-                    Known { slot, since: frame, acknowledged: 0, sent: other.map_or(0, |known| known.sent) }
-                }
-            });
-        }
-        self.known.extend(before.filter_map(leave));
-        self.refreshed = frame;
+    pub fn acknowledge(&mut self, now: Time, uplink: Uplink<'_>) {
+        self.flight.acknowledge(now, uplink, &mut self.link);
     }
 
-    /// The header of the next update.
-    pub(super) fn header(&self, frame: Frame) -> Header {
-        Header {
-            number: self.updates_sent.wrapping_add(1),
-            frame,
-            inputs_received: self.progress.inputs_received,
-            inputs_applied: self.progress.inputs_applied,
-            inputs_waiting: self.progress.inputs_waiting,
-            own_record: (self.own_version != self.own_acknowledged).then(|| self.own_record.to_vec()),
-            entries: 0,
+    pub fn handle_took(&mut self) {
+        self.large.handle_took();
+    }
+
+    /// The entities that are to go as reliable messages.
+    pub fn take_large(&mut self) -> impl Iterator<Item = Bytes> {
+        self.large.messages.drain(..)
+    }
+
+    /// For how long the client has owed an acknowledgement.
+    pub fn silence(&self, now: Time) -> Duration {
+        self.flight.silence(now)
+    }
+
+    /// Whether the updates' numbers are about to run out.
+    pub fn is_exhausted(&self) -> bool {
+        self.flight.last_number() > u32::MAX - (1 << 16)
+    }
+
+    /// Begins the client's turn. Returns the bytes that it may take, and how many of them messages may.
+    pub fn allowance(&mut self, now: Time) -> (usize, usize) {
+        let allowance = self.budget.allowance(now, self.link.share());
+        let own = if self.own_version == self.flight.own_acknowledged { 0 } else { self.own_record.len() };
+        let spare = allowance.saturating_sub(super::LEAST_UPDATE_BYTES + own);
+        let messages = spare - self.wanted_bytes.min(spare / 3);
+        (allowance, if self.flight.is_stalled(now) { 0 } else { messages })
+    }
+
+    /// Ends it. `bytes` have gone on the wire, `message_bytes` of them in messages.
+    pub fn charge(&mut self, now: Time, bytes: usize, message_bytes: usize) {
+        self.budget.charge(now, bytes, self.link.share());
+        if let Some(sent) = self.flight.updates.back_mut().filter(|sent| sent.at == now) {
+            sent.bytes += message_bytes as u32;
         }
     }
 
-    pub(super) fn note_sent(&mut self, header: &Header, beat: u32, picks: &[Pick]) {
-        picks.iter().for_each(|pick| self.known[pick.index as usize].sent = beat);
-        if self.in_flight.len() == MAX_IN_FLIGHT {
-            self.in_flight.pop_front();
-        }
-        self.updates_sent = header.number;
-        self.in_flight.push_back(Sent {
-            number: header.number,
-            frame: header.frame,
-            own_version: header.own_record.as_ref().map(|_| self.own_version),
-            entries: picks.iter().map(|pick| (pick.slot, pick.index)).collect(),
-            arrived: None,
-        });
-    }
-
-    /// The client has update `newest`, and those of the 32 before it whose bits are set.
-    pub fn acknowledge(&mut self, newest: u32, earlier: u32) {
-        for sent in self.in_flight.iter_mut().take_while(|sent| sent.number <= newest) {
-            let behind = newest - sent.number;
-            let has_bit = || earlier.checked_shr(behind - 1).is_some_and(|bits| bits & 1 == 1);
-            sent.arrived.get_or_insert_with(|| behind == 0 || has_bit());
-        }
-    }
-
-    /// Applies the acknowledgements. That waits for the client's turn, so that what it knows is fetched from
-    /// memory once a frame.
-    pub(super) fn settle(&mut self) {
-        while let Some(sent) = self.in_flight.pop_front_if(|sent| sent.arrived.is_some()) {
-            if sent.arrived == Some(true) {
-                self.confirm(&sent);
-            }
-        }
-    }
-
-    fn confirm(&mut self, sent: &Sent) {
-        self.own_acknowledged = sent.own_version.unwrap_or(self.own_acknowledged);
-        let mut gone = Vec::new();
-        for &(slot, index) in &sent.entries {
-            let index = match self.known.get(index as usize) {
-                Some(known) if known.slot == slot => index as usize,
-                _ => self.known.partition_point(|known| known.slot < slot),
-            };
-            match self.known.get_mut(index).filter(|known| known.slot == slot && known.since <= sent.frame) {
-                Some(Known { acknowledged: LEAVING, .. }) => gone.push(slot),
-                Some(known) => known.acknowledged = sent.frame,
-                None => {}
-            }
-        }
-        if !gone.is_empty() {
-            self.known.retain(|known| gone.binary_search(&known.slot).is_err());
+    /// Writes the start of an update.
+    pub(super) fn write_header(&self, number: u32, frame: Frame, out: &mut BitWriter) {
+        let Inputs { received, applied, waiting } = self.inputs;
+        let progress = (received != 0).then_some(Progress { received: received as u8, applied: applied as u8, waiting });
+        out.clear();
+        Header { number, settled: self.flight.settled.0, frame, progress }.write(self.flight.settled.1, out);
+        if out.put_flag(self.own_version != self.flight.own_acknowledged && !self.flight.is_probing) {
+            out.put_blob(&self.own_record);
         }
     }
 }

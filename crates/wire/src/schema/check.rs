@@ -1,8 +1,8 @@
 //! The limits of a schema. Every role checks the one that it is given before it computes with it.
 
-use super::{Audience, Body, Field, Kind, Rules, Scalar, Schema};
+use super::view::check_occluders;
+use super::{Audience, Body, Delivery, Field, Kind, Rules, Scalar, Schema};
 use crate::record::FIELD_OVERHEAD_BYTES;
-use crate::stream::Layout;
 
 /// The most kinds, message types, fields in one of them, or names in an enum.
 const MAX_ITEMS: usize = 1024;
@@ -13,11 +13,14 @@ const MAX_STATE_BYTES: usize = 256 << 10;
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
 const MAX_PLAYER_MESSAGE_BYTES: usize = 4 << 10;
 const MAX_INPUT_BYTES: usize = 256;
-/// With the owner's fields and the header, one entity must fit the smallest datagram.
-const MAX_PUBLIC_BYTES: usize = 768;
+/// A message to whoever is near shares a datagram with the entities.
+const MAX_INDIRECT_BYTES: usize = 256;
+/// An entity that does not fit a datagram is sent in parts, and takes seconds at this size.
+const MAX_PUBLIC_BYTES: usize = 64 << 10;
+/// The owner's fields are in the header of an update.
 const MAX_OWNER_BYTES: usize = 256;
-/// IP, UDP and QUIC, an update's header, and the head of an entity that enters.
-const UPDATE_OVERHEAD_BYTES: usize = 130;
+/// IP, UDP and QUIC, an update's header, and a little room for entities or messages.
+const UPDATE_OVERHEAD_BYTES: usize = 160;
 /// The columns that every dump begins with.
 const RESERVED: [&str; 7] = ["time", "id", "kind", "cell", "x", "y", "z"];
 
@@ -35,6 +38,7 @@ impl Schema {
     pub fn check(&self) -> Result<(), SchemaError> {
         check_name(&self.name)?;
         check_rules(&self.rules)?;
+        check_occluders(&self.occluders)?;
         require(self.kinds.len().max(self.messages.len()).max(self.facts.len()) <= MAX_ITEMS, || {
             format!("a game may have at most {MAX_ITEMS} kinds, message types and settings")
         })?;
@@ -51,9 +55,13 @@ impl Schema {
                 format!("{owner} has the tag of another message type; rename one")
             })?;
             check_fields(&owner, &message.fields)?;
-            let limit = match (self.input == Some(message.tag), message.from_players) {
-                (true, _) => MAX_INPUT_BYTES,
-                (_, true) => MAX_PLAYER_MESSAGE_BYTES,
+            let limit = match message.delivery {
+                Delivery::IndirectDiscrete(range) => {
+                    require(range > 0.0, || format!("{owner}: its range must be a positive number"))?;
+                    MAX_INDIRECT_BYTES
+                }
+                _ if self.input == Some(message.tag) => MAX_INPUT_BYTES,
+                _ if message.from_players => MAX_PLAYER_MESSAGE_BYTES,
                 _ => MAX_MESSAGE_BYTES,
             };
             check_size(&owner, "its fields", record_bytes(message.fields.iter()), limit)?;
@@ -102,6 +110,7 @@ fn check_kind(kind: &Kind, rules: &Rules) -> Result<(), SchemaError> {
         }
     }
     check_fields(&owner, &kind.fields)?;
+    kind.check_sight()?;
     if let Some(field) = kind.fields.iter().find(|field| RESERVED.contains(&&*field.name.to_lowercase())) {
         return Err(SchemaError(format!(
             "{owner}: every dump has a column `{}`; rename that field",
@@ -109,16 +118,22 @@ fn check_kind(kind: &Kind, rules: &Rules) -> Result<(), SchemaError> {
         )));
     }
     check_size(&owner, "its fields", record_bytes(kind.fields.iter()), MAX_STATE_BYTES)?;
-    let own = kind.fields.iter().filter(|field| field.audience == Audience::Owner);
-    let (own_bytes, public_bytes) = (record_bytes(own), Layout::of(kind).max_bytes());
+    let [own_bytes, public_bytes] = [Audience::Owner, Audience::Everyone].map(|each| kind.bytes_for(each));
     check_size(&owner, "its owner fields", own_bytes, MAX_OWNER_BYTES)?;
     check_size(&owner, "the fields that everyone sees", public_bytes, MAX_PUBLIC_BYTES)?;
-    let (needed, share) = (UPDATE_OVERHEAD_BYTES + own_bytes + public_bytes, rules.update_bytes());
+    let (needed, share) = (UPDATE_OVERHEAD_BYTES + own_bytes, rules.update_bytes());
     require(needed <= share, || {
         format!(
-            "{owner}: an update with one can take {needed} bytes, and the budget gives each update {share}"
+            "{owner}: an update to its player needs {needed} bytes, and the budget gives each update {share}"
         )
     })
+}
+
+impl Kind {
+    /// The most bytes that the fields with one audience take in a record.
+    pub fn bytes_for(&self, audience: Audience) -> usize {
+        record_bytes(self.fields.iter().filter(|field| field.audience == audience))
+    }
 }
 
 fn record_bytes<'a>(fields: impl Iterator<Item = &'a Field>) -> usize {

@@ -17,6 +17,7 @@ impl Schema {
             same(name, &value(self), &value(joiner))?;
         }
         same_rules(&self.rules, &joiner.rules)?;
+        require(self.occluders == joiner.occluders, || "this node's occluders are not the world's".into())?;
         let kinds = |schema: &Self| schema.kinds.iter().map(|kind| kind.name.clone()).collect::<Vec<_>>();
         same("the list of kinds", &kinds(self), &kinds(joiner))?;
         let messages = |schema: &Self| {
@@ -33,6 +34,7 @@ impl Schema {
         for (ours, theirs) in merged.kinds.iter_mut().zip(&joiner.kinds) {
             let owner = format!("kind `{}`", ours.name);
             same(&format!("the body of {owner}"), &ours.body, &theirs.body)?;
+            same(&format!("who sees {owner}"), &ours.sight, &theirs.sight)?;
             merge_fields(&owner, &mut ours.fields, &theirs.fields)?;
         }
         for ours in &mut merged.messages {
@@ -40,6 +42,8 @@ impl Schema {
             let theirs =
                 joiner.message(ours.tag).ok_or_else(|| SchemaError(format!("{owner} has another tag")))?;
             same(&format!("whether players may send {owner}"), &ours.from_players, &theirs.from_players)?;
+            same(&format!("the delivery of {owner}"), &ours.delivery, &theirs.delivery)?;
+            same(&format!("the priority of {owner}"), &ours.priority, &theirs.priority)?;
             merge_fields(&owner, &mut ours.fields, &theirs.fields)?;
         }
         merged.check()?;
@@ -52,12 +56,13 @@ fn same<T: PartialEq + std::fmt::Debug>(what: &str, world: &T, joiner: &T) -> Re
 }
 
 fn same_rules(world: &Rules, joiner: &Rules) -> Result<(), SchemaError> {
-    let Rules { tick_rate, update_every, far_ticks, flat, view_range, budget_bytes_per_s, bounds } = world;
+    let Rules { tick_rate, update_every, far_ticks, flat, view_range, spectator_teams, budget_bytes_per_s, bounds } = world;
     same("the tick rate", tick_rate, &joiner.tick_rate)?;
     same("the number of ticks per update", update_every, &joiner.update_every)?;
     same("the number of far ticks", far_ticks, &joiner.far_ticks)?;
     same("whether the zone is flat", flat, &joiner.flat)?;
     same("the view range", view_range, &joiner.view_range)?;
+    same("the spectators' teams", spectator_teams, &joiner.spectator_teams)?;
     same("the budget", budget_bytes_per_s, &joiner.budget_bytes_per_s)?;
     same("the bounds", bounds, &joiner.bounds)
 }

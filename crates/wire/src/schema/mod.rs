@@ -3,6 +3,7 @@
 mod check;
 mod compare;
 mod field;
+mod view;
 
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use check::SchemaError;
 pub use field::{Audience, Audiences, Field, FieldType, Scalar, Shape};
+pub use view::{Delivery, Occluder, Priority, Sight, team_mask};
 
 use crate::chunk::Grid;
 use crate::{Tag, Tick};
@@ -36,6 +38,8 @@ pub struct Schema {
     pub input: Option<Tag>,
     /// The value of each setting, and the hash of each piece of shared data, by name.
     pub facts: Vec<(String, String)>,
+    /// What blocks the clients' lines of sight.
+    pub occluders: Vec<Occluder>,
 }
 
 /// The numbers that govern a zone.
@@ -51,6 +55,8 @@ pub struct Rules {
     pub flat: bool,
     /// How far a client sees; everywhere if `None`.
     pub view_range: Option<f64>,
+    /// The mask of the teams that a client is in if no field of its entity says.
+    pub spectator_teams: u32,
     /// What a client may be sent, IP and UDP headers included.
     pub budget_bytes_per_s: u32,
     /// The corners of the box in which play is expected. Only a hint for the first masts, and for viewers.
@@ -65,6 +71,7 @@ impl Default for Rules {
             far_ticks: 5,
             flat: false,
             view_range: None,
+            spectator_teams: 0,
             budget_bytes_per_s: 20_000,
             bounds: None,
         }
@@ -118,6 +125,8 @@ pub struct Kind {
     pub name: String,
     /// Its place in space; a kind without one is world-wide.
     pub body: Option<Body>,
+    /// Who sees it.
+    pub sight: Sight,
     /// The groups of fields that it includes.
     pub groups: Vec<Tag>,
     /// Its fields, the position aside.
@@ -155,6 +164,10 @@ pub struct MessageType {
     pub name: String,
     /// Whether a client may send it to its own entity.
     pub from_players: bool,
+    /// How it reaches players.
+    pub delivery: Delivery,
+    /// How urgent it is, in either direction.
+    pub priority: Priority,
     /// Its fields.
     pub fields: Vec<Field>,
 }
@@ -186,17 +199,27 @@ impl Schema {
     /// The chunks that gateways subscribe to, all round each viewer: one for the whole zone if clients see it all.
     pub fn view_grid(&self) -> Grid {
         let lead_s = self.rules.seconds_at(Tick(3 * i64::from(self.rules.update_every)));
-        let range = self.rules.view_range.unwrap_or(f64::INFINITY);
-        Grid::new(range + self.most(|body| body.max_speed) * lead_s, self.rules.flat)
+        Grid::new(self.longest_view() + self.most(|body| body.max_speed) * lead_s, self.rules.flat)
+    }
+
+    /// How far a kind can be seen.
+    pub fn view_range(&self, kind: &Kind) -> f64 {
+        kind.sight.range.or(self.rules.view_range).filter(|_| !kind.is_seen_everywhere()).unwrap_or(f64::INFINITY)
+    }
+
+    /// The longest such range, among the kinds that are not seen everywhere.
+    pub fn longest_view(&self) -> f64 {
+        let local = self.kinds.iter().filter(|kind| !kind.is_seen_everywhere());
+        local.map(|kind| self.view_range(kind)).reduce(f64::max).unwrap_or(f64::INFINITY)
     }
 
     fn most(&self, measure: impl Fn(&Body) -> f64) -> f64 {
         self.kinds.iter().filter_map(|kind| kind.body.as_ref()).map(measure).fold(0.0, f64::max)
     }
 
-    /// What clients are told: no hidden field, and no setting.
+    /// What clients are told: no hidden field, no setting and no occluder.
     pub fn for_clients(&self) -> Self {
-        let mut schema = Self { facts: Vec::new(), ..self.clone() };
+        let mut schema = Self { facts: Vec::new(), occluders: Vec::new(), ..self.clone() };
         for kind in &mut schema.kinds {
             kind.fields.retain(|field| matches!(field.audience, Audience::Everyone | Audience::Owner));
         }

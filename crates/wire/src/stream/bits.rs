@@ -3,18 +3,29 @@
 use crate::DecodeError;
 
 /// The most bits in one plain read or write.
-const WORD: u32 = 56;
-
-/// The width of a lane's change, by its two-bit class: 4, 7 or 10. The fourth class spells its width out.
-#[inline]
-fn change_bits(class: u32) -> u32 {
-    4 + 3 * class
-}
+pub const WORD_BITS: u32 = 56;
 
 /// The length of [`BitWriter::put_code`].
 #[inline]
-pub fn code_bits(number: u32) -> u32 {
-    2 * (u64::from(number) + 4).ilog2() - 1
+pub fn code_bits(number: u32, order: u32) -> u32 {
+    2 * (u64::from(number) + (1 << order)).ilog2() + 1 - order
+}
+
+/// How many bits a number has, without its leading zeros.
+#[inline]
+pub(super) fn width_of(number: u32) -> u32 {
+    u32::BITS - number.leading_zeros()
+}
+
+/// 0, -1, 1, -2 and so on become 0, 1, 2, 3.
+#[inline]
+pub(super) fn zigzag(number: i32) -> u32 {
+    ((number << 1) ^ (number >> 31)) as u32
+}
+
+#[inline]
+pub(super) fn unzigzag(number: u32) -> i32 {
+    (number >> 1) as i32 ^ -((number & 1) as i32)
 }
 
 /// A growing string of bits.
@@ -44,10 +55,10 @@ impl BitWriter {
         &self.bytes[..self.bits.div_ceil(8)]
     }
 
-    /// Writes a value that fits in `count` bits, at most 56.
+    /// Writes a value that fits in `count` bits, at most [`WORD_BITS`].
     #[inline]
     pub fn put(&mut self, value: u64, count: u32) {
-        debug_assert!(count <= WORD && value >> count == 0);
+        debug_assert!(count <= WORD_BITS && value >> count == 0);
         let (at, used) = (self.bits / 8, self.bits % 8);
         if self.bytes.len() < at + 8 {
             self.grow();
@@ -62,54 +73,63 @@ impl BitWriter {
         self.bytes.resize(self.bits / 4 + 64, 0);
     }
 
-    /// Writes a value that fits in `count` bits, at most 64.
+    /// Writes one bit, and returns it.
     #[inline]
-    pub fn put_long(&mut self, value: u64, count: u32) {
-        if count <= WORD {
-            return self.put(value, count);
-        }
+    pub fn put_flag(&mut self, flag: bool) -> bool {
+        self.put(flag.into(), 1);
+        flag
+    }
+
+    /// Writes 64 bits.
+    pub fn put_long(&mut self, value: u64) {
         self.put(value & 0xffff_ffff, 32);
-        self.put(value >> 32, count - 32);
+        self.put(value >> 32, 32);
     }
 
-    /// Writes a number that is usually small, as an exponential Golomb code of order 2.
+    /// Writes so many zeros and a one, then a value of `count` bits, at most 32.
     #[inline(always)]
-    pub fn put_code(&mut self, number: u32) {
-        let shifted = u64::from(number) + 4;
-        let width = shifted.ilog2();
-        self.put_long((shifted ^ 1 << width) << (width - 1) | 1 << (width - 2), 2 * width - 1);
+    pub fn put_after_zeros(&mut self, mut zeros: u32, value: u64, count: u32) {
+        while zeros + count >= WORD_BITS {
+            self.put(0, 16);
+            zeros -= 16;
+        }
+        self.put((value << 1 | 1) << zeros, zeros + 1 + count);
     }
 
-    /// Writes a lane's change: a bit for whether there is one, then its class and its zigzag value less one.
+    /// Writes a number that is usually below 2 to the power of `order`, as an exponential Golomb code.
     #[inline]
-    pub fn put_change(&mut self, change: i64) {
-        if change == 0 {
-            return self.put(0, 1);
-        }
-        let value = ((change << 1) ^ (change >> 63)) as u64 - 1;
-        match (0..3).find(|&class| value >> change_bits(class) == 0) {
-            Some(class) => self.put(1 | u64::from(class) << 1 | value << 3, 3 + change_bits(class)),
-            None => {
-                let width = value.ilog2();
-                self.put(0b111 | u64::from(width) << 3, 9);
-                self.put_long(value ^ 1 << width, width);
-            }
-        }
+    pub fn put_code(&mut self, number: u32, order: u32) {
+        let shifted = u64::from(number) + (1 << order);
+        let width = shifted.ilog2();
+        self.put_after_zeros(width - order, shifted ^ 1 << width, width);
+    }
+
+    /// Writes a number of any size: its width as a code, then its bits but the highest.
+    #[inline]
+    pub fn put_number(&mut self, number: u32) {
+        let width = width_of(number);
+        self.put_code(width, 0);
+        self.put(u64::from(number) & !(u64::MAX << width.saturating_sub(1)), width.saturating_sub(1));
     }
 
     /// Writes bytes behind their length.
     pub fn put_blob(&mut self, blob: &[u8]) {
-        self.put_code(blob.len() as u32);
-        blob.iter().for_each(|&byte| self.put(byte.into(), 8));
+        self.put_code(blob.len() as u32, 3);
+        self.append(BitReader::new(blob), blob.len() as u32 * 8);
     }
 
-    /// Copies `count` bits of another writer's, from bit `start`.
+    /// A reader of what was written, from bit `start`.
     #[inline]
-    pub fn append(&mut self, source: &Self, start: usize, mut count: u32) {
-        let mut reader = BitReader { bytes: &source.bytes, at: start };
+    pub fn read_from(&self, start: usize) -> BitReader<'_> {
+        BitReader { bytes: &self.bytes, at: start }
+    }
+
+    /// Copies `count` bits.
+    #[inline]
+    pub fn append(&mut self, mut source: BitReader<'_>, mut count: u32) {
         while count > 0 {
-            let step = count.min(WORD);
-            self.put(reader.get(step), step);
+            let step = count.min(WORD_BITS);
+            self.put(source.get(step), step);
             count -= step;
         }
     }
@@ -134,70 +154,87 @@ impl<'a> BitReader<'a> {
         if self.at <= self.bytes.len() * 8 { Ok(()) } else { Err(DecodeError(what)) }
     }
 
-    fn fail(&mut self) {
+    #[cold]
+    pub(super) fn fail<T: Default>(&mut self) -> T {
         self.at = self.bytes.len() * 8 + 1;
+        T::default()
     }
 
-    #[inline]
+    pub(super) fn remaining(&self) -> usize {
+        (self.bytes.len() * 8).saturating_sub(self.at)
+    }
+
+    /// At least the next 57 bits.
+    #[inline(always)]
     fn peek(&self) -> u64 {
-        let rest = self.bytes.get(self.at / 8..).unwrap_or_default();
-        let word = rest.first_chunk().copied().unwrap_or_else(|| {
-            let mut padded = [0; 8];
-            padded[..rest.len()].copy_from_slice(rest);
-            padded
-        });
+        let word = match self.bytes.get(self.at / 8..self.at / 8 + 8).and_then(|bytes| bytes.first_chunk()) {
+            Some(&word) => word,
+            None => self.last_bytes(),
+        };
         u64::from_le_bytes(word) >> (self.at % 8)
     }
 
-    /// Reads `count` bits, at most 56.
-    #[inline]
+    #[cold]
+    fn last_bytes(&self) -> [u8; 8] {
+        let (rest, mut padded) = (self.bytes.get(self.at / 8..).unwrap_or_default(), [0; 8]);
+        padded[..rest.len()].copy_from_slice(rest);
+        padded
+    }
+
+    /// Reads `count` bits, at most [`WORD_BITS`].
+    #[inline(always)]
     pub fn get(&mut self, count: u32) -> u64 {
         let value = self.peek() & ((1 << count) - 1);
         self.at += count as usize;
         value
     }
 
-    /// Reads `count` bits, at most 64.
-    pub fn get_long(&mut self, count: u32) -> u64 {
-        self.get(count.min(32)) | self.get(count.saturating_sub(32)) << 32
+    /// Reads one bit.
+    #[inline(always)]
+    pub fn get_flag(&mut self) -> bool {
+        self.get(1) == 1
+    }
+
+    /// Reads 64 bits.
+    pub fn get_long(&mut self) -> u64 {
+        self.get(32) | self.get(32) << 32
+    }
+
+    /// Reads zeros up to `most` of them, at most 55, and the one that ends a shorter run. Returns how many.
+    #[inline(always)]
+    pub(super) fn get_zeros(&mut self, most: u32) -> u32 {
+        let zeros = self.peek().trailing_zeros().min(most);
+        self.at += zeros as usize + usize::from(zeros < most);
+        zeros
     }
 
     /// Reads what [`BitWriter::put_code`] wrote.
-    #[inline]
-    pub fn get_code(&mut self) -> u32 {
-        let width = self.peek().trailing_zeros() + 2;
+    #[inline(always)]
+    pub fn get_code(&mut self, order: u32) -> u32 {
+        let width = self.get_zeros(33) + order;
         if width > 32 {
-            self.fail();
-            return 0;
+            return self.fail();
         }
-        self.at += width as usize - 1;
-        ((self.get(width) | 1 << width) - 4) as u32
+        ((self.get(width) | 1 << width) - (1 << order)) as u32
     }
 
-    /// Reads what [`BitWriter::put_change`] wrote.
+    /// Reads what [`BitWriter::put_number`] wrote.
     #[inline]
-    pub fn get_change(&mut self) -> i64 {
-        let word = self.peek();
-        // The short classes are read without a branch: which comes next cannot be predicted.
-        let zigzag = if word & 0b111 == 0b111 {
-            let width = (word >> 3 & 63) as u32;
-            self.at += 9;
-            (self.get_long(width) | 1 << width).wrapping_add(1)
-        } else {
-            let (changes, width) = (word & 1, change_bits(word as u32 >> 1 & 3));
-            self.at += 1 + changes as usize * (2 + width as usize);
-            changes * ((word >> 3 & ((1 << width) - 1)) + 1)
-        };
-        (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64)
+    pub fn get_number(&mut self) -> u32 {
+        match self.get_code(0) {
+            0 => 0,
+            width @ ..=32 => (self.get(width - 1) | 1 << (width - 1)) as u32,
+            _ => self.fail(),
+        }
     }
 
-    /// Reads what [`BitWriter::put_blob`] wrote.
-    pub fn get_blob(&mut self) -> Vec<u8> {
-        let length = self.get_code() as usize;
-        if length > self.bytes.len() {
-            self.fail();
-            return Vec::new();
+    /// Reads what [`BitWriter::put_blob`] wrote, in place of what `blob` held.
+    pub fn get_blob(&mut self, blob: &mut Vec<u8>) {
+        let length = self.get_code(3) as usize;
+        blob.clear();
+        if length > self.remaining() / 8 {
+            return self.fail();
         }
-        (0..length).map(|_| self.get(8) as u8).collect()
+        blob.extend((0..length).map(|_| self.get(8) as u8));
     }
 }

@@ -1,145 +1,222 @@
-//! A kind as clients get it: a row of whole numbers, called lanes. One table drives both ends.
+//! A kind or a message as clients get it: a row of whole numbers, called lanes. One table drives both ends.
+//!
+//! A state is its frame, the lanes that change smoothly, the lanes that do not, and a count of changes for each
+//! blob. Lanes that are coded together form a column.
 
 use std::ops::Range;
 
 use glam::DVec3;
 
-use super::quantize::{from_steps, lane_count, max_change_bits, quantize, restore, to_steps};
-use super::{BitReader, BitWriter};
+use super::quantize::{Lanes, join, lane_counts, quantize, restore, split};
+use super::{Frame, Motion};
 use crate::record;
-use crate::schema::{Audience, Field, Kind, Shape};
+use crate::schema::{Audience, Field, Kind, Scalar, Shape};
 use crate::value::Value;
 
-/// Where a kind's position and public fields are among its lanes.
-///
-/// Text, bytes and lists are blobs: their lane counts their changes, and the exact value follows when it moves.
-#[derive(Clone, Debug)]
-pub struct Layout {
-    /// The position takes the first 0, 2 or 3 lanes.
-    axes: usize,
-    step: f64,
-    columns: Vec<Column>,
-    lanes: usize,
-    /// The lane of each blob.
-    blob_lanes: Vec<usize>,
+/// One number of a state. A 64-bit value takes two, and the high one seldom changes.
+pub type Lane = i32;
+
+pub(super) const FRAME: usize = 0;
+/// A kind with a position has these next: the anchor, the low lanes of the place, then the velocity.
+pub(super) const ANCHOR: usize = 1;
+pub(super) const PLACE: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Coding {
+    Motion,
+    /// Predicted, and wrapping at so many bits.
+    Smooth(u32),
+    Exact,
+    /// Text, bytes or a list, which is sent exactly when it changes.
+    Blob(usize),
 }
 
 #[derive(Clone, Debug)]
-struct Column {
+pub(super) struct Column {
+    pub lanes: Range<usize>,
+    pub coding: Coding,
+}
+
+/// Where one field is. An option's first exact lane says whether it holds anything.
+#[derive(Clone, Debug)]
+struct Place {
     field: Field,
-    /// An option's first lane says whether it holds anything.
-    lanes: Range<usize>,
+    smooth: Range<usize>,
+    exact: Range<usize>,
     blob: Option<usize>,
+}
+
+/// Where a position and some public fields are among the lanes.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    /// 0, 2 or 3.
+    pub(super) axes: usize,
+    pub(super) columns: Vec<Column>,
+    pub(super) smooth_columns: usize,
+    steps_per_unit: f64,
+    places: Vec<Place>,
+    smooth_lanes: usize,
+    value_lanes: usize,
+    blobs: usize,
 }
 
 impl Layout {
     /// The layout of a kind.
     pub fn of(kind: &Kind) -> Self {
         let (axes, step) = kind.body.map_or((0, 1.0), |body| (if body.flat { 2 } else { 3 }, body.step));
-        let mut layout = Self { axes, step, columns: Vec::new(), lanes: axes, blob_lanes: Vec::new() };
-        for field in kind.fields.iter().filter(|field| field.audience == Audience::Everyone) {
-            let (start, count) = (layout.lanes, lane_count(&field.ty.scalar));
-            let is_blob = count == 0 || matches!(field.ty.shape, Shape::List(_));
-            let blob = is_blob.then_some(layout.blob_lanes.len());
-            layout.blob_lanes.extend(blob.map(|_| start));
-            layout.lanes += if is_blob { 1 } else { count + usize::from(field.ty.shape == Shape::Optional) };
-            layout.columns.push(Column { field: field.clone(), lanes: start..layout.lanes, blob });
-        }
-        layout
+        Self::new(axes, step, &kind.fields)
     }
 
-    /// The number of lanes.
+    /// The layout of a message.
+    pub fn of_fields(fields: &[Field]) -> Self {
+        Self::new(0, 1.0, fields)
+    }
+
+    fn new(axes: usize, step: f64, fields: &[Field]) -> Self {
+        let public = fields.iter().filter(|field| field.audience == Audience::Everyone);
+        let mut places: Vec<_> =
+            public.map(|field| Place { field: field.clone(), smooth: 0..0, exact: 0..0, blob: None }).collect();
+        let (mut columns, mut next) = (Vec::new(), FRAME + 1);
+        let mut add = |count: usize, coding: Coding| {
+            let lanes = next..next + count;
+            columns.extend((count > 0).then(|| Column { lanes: lanes.clone(), coding }));
+            next = lanes.end;
+            lanes
+        };
+        let mut smooth_lanes = add(if axes > 0 { 1 + 2 * axes } else { 0 }, Coding::Motion).end;
+        for Place { field, smooth, .. } in &mut places {
+            let bits = if let Scalar::Angle(bits) = field.ty.scalar { bits.into() } else { Lane::BITS };
+            *smooth = add(lane_counts(&field.ty).map_or(0, |counts| counts.0), Coding::Smooth(bits));
+            smooth_lanes = smooth.end;
+        }
+        let mut value_lanes = add(axes, Coding::Exact).end;
+        for Place { field, exact, .. } in &mut places {
+            *exact = add(lane_counts(&field.ty).map_or(0, |counts| counts.1), Coding::Exact);
+            value_lanes = exact.end;
+        }
+        let mut blobs = 0;
+        for place in places.iter_mut().filter(|place| lane_counts(&place.field.ty).is_none()) {
+            (place.exact, place.blob) = (add(1, Coding::Blob(blobs)), Some(blobs));
+            blobs += 1;
+        }
+        let smooth_columns = columns.partition_point(|column| column.lanes.end <= smooth_lanes);
+        Self { axes, columns, smooth_columns, steps_per_unit: 1.0 / step, places, smooth_lanes, value_lanes, blobs }
+    }
+
+    /// The number of lanes in a state at the gateway.
     #[inline]
     pub fn lanes(&self) -> usize {
-        self.lanes
+        self.value_lanes + self.blobs
+    }
+
+    /// The number at a client, which does not count the changes of blobs.
+    #[inline]
+    pub fn value_lanes(&self) -> usize {
+        self.value_lanes
+    }
+
+    /// The number that a prediction reads.
+    #[inline]
+    pub fn smooth_lanes(&self) -> usize {
+        self.smooth_lanes
     }
 
     /// The number of blobs.
+    #[inline]
     pub fn blobs(&self) -> usize {
-        self.blob_lanes.len()
+        self.blobs
     }
 
-    /// The most bytes that one entity's lanes and blobs take in an update.
-    pub fn max_bytes(&self) -> usize {
-        const WIDEST_LANE_BYTES: usize = 10;
-        let column = |column: &Column| match column.blob {
-            Some(_) => column.field.ty.max_bytes().saturating_add(WIDEST_LANE_BYTES),
-            None => (column.lanes.len() * max_change_bits(&column.field.ty.scalar)).div_ceil(8),
-        };
-        self.columns.iter().map(column).fold(self.axes * WIDEST_LANE_BYTES, usize::saturating_add)
+    /// The lanes of each column.
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
+        self.columns.iter().map(|column| column.lanes.clone())
     }
 
-    /// Brings an entity's lanes and blobs up to date. A field that is missing or broken keeps its last value.
-    pub fn quantize(&self, at: DVec3, record: &[u8], lanes: &mut [i64], blobs: &mut [Vec<u8>]) {
-        for (lane, part) in lanes[..self.axes].iter_mut().zip(at.to_array()) {
-            *lane = to_steps(part, self.step);
+    /// The frame in which a state began.
+    #[inline]
+    pub fn frame(state: &[Lane]) -> Frame {
+        state[FRAME] as Frame
+    }
+
+    /// Sets it.
+    pub fn set_frame(state: &mut [Lane], frame: Frame) {
+        state[FRAME] = frame as Lane;
+    }
+
+    /// Whether there is a position.
+    #[inline]
+    pub fn has_position(&self) -> bool {
+        self.axes > 0
+    }
+
+    /// A position or a displacement in steps.
+    #[inline]
+    pub fn to_steps(&self, at: DVec3) -> DVec3 {
+        (if self.axes == 2 { at.with_z(0.0) } else { at }) * self.steps_per_unit
+    }
+
+    /// The inverse. Dividing gives 0.07 for 7 steps of 0.01, where multiplying gives 0.07000000000000001.
+    #[inline]
+    pub fn to_units(&self, steps: DVec3) -> DVec3 {
+        steps / self.steps_per_unit
+    }
+
+    /// A state's motion; all zero without a position.
+    #[inline]
+    pub fn motion(&self, state: &[Lane]) -> Motion {
+        let mut motion = Motion::default();
+        for axis in 0..self.axes.min(3) {
+            motion.place[axis] = join(state[PLACE + axis], state[self.smooth_lanes + axis]);
+            (motion.velocity[axis], motion.anchor) = (state[PLACE + self.axes + axis], state[ANCHOR] as Frame);
         }
-        for column in &self.columns {
-            let (ty, lanes) = (&column.field.ty, &mut lanes[column.lanes.clone()]);
-            let Some(bytes) = record::find(record, column.field.tag) else { continue };
-            if column.blob.is_some_and(|blob| blobs[blob] == bytes) {
+        motion
+    }
+
+    /// Sets it.
+    pub fn set_motion(&self, state: &mut [Lane], motion: Motion) {
+        for axis in 0..self.axes.min(3) {
+            (state[PLACE + axis], state[self.smooth_lanes + axis]) = split(motion.place[axis]);
+            (state[PLACE + self.axes + axis], state[ANCHOR]) = (motion.velocity[axis], motion.anchor as Lane);
+        }
+    }
+
+    /// Brings the fields of a state up to date. One that is missing or broken keeps its last value.
+    pub fn quantize(&self, record: &[u8], state: &mut [Lane], blobs: &mut [Vec<u8>]) {
+        for Place { field, smooth, exact, blob } in &self.places {
+            let Some(bytes) = record::find(record, field.tag) else { continue };
+            if blob.is_some_and(|blob| blobs[blob] == bytes) {
                 continue;
             }
-            let Ok(value) = Value::read(ty, bytes) else { continue };
-            match (column.blob, ty.shape) {
-                (Some(blob), _) => {
-                    bytes.clone_into(&mut blobs[blob]);
-                    lanes[0] += 1;
-                }
-                (None, Shape::Optional) => {
-                    lanes[0] = (value != Value::Absent).into();
-                    quantize(&ty.scalar, &value, &mut lanes[1..]);
-                }
-                (None, _) => quantize(&ty.scalar, &value, lanes),
+            let Ok(value) = Value::read(&field.ty, bytes) else { continue };
+            let (front, back) = state.split_at_mut(exact.start);
+            let mut exact = &mut back[..exact.len()];
+            if let Some(blob) = *blob {
+                bytes.clone_into(&mut blobs[blob]);
+                exact[0] = exact[0].wrapping_add(1).max(1);
+                continue;
             }
+            if field.ty.shape == Shape::Optional {
+                exact[0] = (value != Value::Absent).into();
+                exact = &mut exact[1..];
+            }
+            quantize(&field.ty.scalar, &value, Lanes { smooth: &mut front[smooth.clone()], exact });
         }
     }
 
-    /// Writes how `lanes` differ from a baseline, or from all zero.
-    pub fn write(&self, baseline: Option<&[i64]>, lanes: &[i64], blobs: &[Vec<u8>], out: &mut BitWriter) {
-        let change = |lane: usize| lanes[lane].wrapping_sub(baseline.map_or(0, |baseline| baseline[lane]));
-        (0..self.lanes).for_each(|lane| out.put_change(change(lane)));
-        for (_, blob) in self.blob_lanes.iter().zip(blobs).filter(|&(&lane, _)| change(lane) != 0) {
-            out.put_blob(blob);
-        }
-    }
-
-    /// Reads what [`Self::write`] wrote: appends each lane's change, and gives each blob that has changed.
-    #[inline]
-    pub fn read(
-        &self,
-        bits: &mut BitReader<'_>,
-        changes: &mut Vec<i64>,
-        mut set_blob: impl FnMut(usize, Vec<u8>),
-    ) {
-        let start = changes.len();
-        changes.extend((0..self.lanes).map(|_| bits.get_change()));
-        for (blob, _) in self.blob_lanes.iter().enumerate().filter(|(_, lane)| changes[start + **lane] != 0) {
-            set_blob(blob, bits.get_blob());
-        }
-    }
-
-    /// The position that some lanes stand for, unless the kind is world-wide.
-    #[inline]
-    pub fn position(&self, lanes: &[i64]) -> Option<DVec3> {
-        let part = |axis: usize| if axis < self.axes { from_steps(lanes[axis], self.step) } else { 0.0 };
-        (self.axes > 0).then(|| DVec3::new(part(0), part(1), part(2)))
-    }
-
-    /// The record that some lanes and blobs stand for.
-    pub fn restore(&self, lanes: &[i64], blobs: &[Vec<u8>]) -> Vec<u8> {
+    /// The record that a state and its blobs stand for.
+    pub fn restore(&self, state: &[Lane], blobs: &[Vec<u8>]) -> Vec<u8> {
         let mut restored = Vec::new();
-        for Column { field, lanes: range, blob } in &self.columns {
-            let lanes = &lanes[range.clone()];
+        for Place { field, smooth, exact, blob } in &self.places {
+            let lanes = |skip| Lanes { smooth: &state[smooth.clone()], exact: &state[exact.clone()][skip..] };
             record::push(&mut restored, field.tag, field.audience, |out| match (*blob, field.ty.shape) {
                 (Some(blob), _) if !blobs[blob].is_empty() => out.extend(&blobs[blob]),
                 (Some(_), _) => field.ty.write_blank(out),
-                (None, Shape::Optional) if lanes[0] == 0 => out.push(0),
+                (None, Shape::Optional) if state[exact.start] == 0 => out.push(0),
                 (None, Shape::Optional) => {
                     out.push(1);
-                    restore(&field.ty.scalar, &lanes[1..], out);
+                    restore(&field.ty.scalar, lanes(1), out);
                 }
-                (None, _) => restore(&field.ty.scalar, lanes, out),
+                (None, _) => restore(&field.ty.scalar, lanes(0), out),
             });
         }
         restored

@@ -1,13 +1,18 @@
 //! A gateway's share of the zone, and its two beats: errands to the cells a quarter of a tick before each tick,
 //! and a frame to the clients a quarter of a tick after each update tick.
 
+mod serving;
+mod telling;
+
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use cellmesh_wire::control::{GatewayReport, Roster, World};
-use cellmesh_wire::feed::{Deed, Errands, Feed};
+use cellmesh_wire::feed::{Deed, Errands, Feed, GroupId};
 use cellmesh_wire::hash::home_of;
 use cellmesh_wire::member::Member;
 use cellmesh_wire::node::Peer;
+use cellmesh_wire::play::FULL_SPEED;
 use cellmesh_wire::schema::{Rules, Schema};
 use cellmesh_wire::stream::Frame;
 use cellmesh_wire::{CellId, GatewayId, SessionId, Tick, Time, Timetable};
@@ -15,8 +20,11 @@ use rustc_hash::FxHashMap;
 
 use crate::editions::Editions;
 use crate::feeds::Feeds;
-use crate::gateway::{ClientLink, Clients, MAX_CLIENTS};
-use crate::session::{Session, Stage};
+use crate::gateway::{ClientLink, MAX_CLIENTS};
+use crate::load::Load;
+use crate::posts::Posts;
+use crate::session::Session;
+use crate::stream::Shout;
 
 /// How long a frame waits for a cell's feed, in quarters of a tick: a cell may itself wait a tick for a neighbour.
 const FEED_PATIENCE_QUARTERS: i64 = 6;
@@ -38,6 +46,15 @@ pub(crate) struct Zone {
     last_session: SessionId,
     joins: Vec<(SessionId, String)>,
 
+    posts: Posts,
+    members: BTreeSet<(GroupId, SessionId)>,
+    /// This frame's messages to whoever is near.
+    shouts: Vec<Shout>,
+
+    load: Load,
+    is_strained: bool,
+    /// The thousandths of their usual time that ticks take.
+    stretch: u16,
     errands: BTreeMap<CellId, Errands>,
     next_errands: Tick,
     next_frame: Tick,
@@ -61,6 +78,12 @@ impl Zone {
             links: FxHashMap::default(),
             last_session: SessionId(u64::from(me.0) << SESSION_BITS),
             joins: Vec::new(),
+            posts: Posts::default(),
+            members: BTreeSet::new(),
+            shouts: Vec::new(),
+            load: Load::new(Duration::from_secs_f64(1.0 / world.schema.rules.update_rate())),
+            is_strained: false,
+            stretch: FULL_SPEED,
             errands: BTreeMap::new(),
             next_errands: now + 1,
             next_frame: now + (every - now.0.rem_euclid(every)),
@@ -97,7 +120,7 @@ impl Zone {
             spectators: count(true),
             sent_bytes: self.sent_bytes,
             sent_updates: self.sent_updates,
-            strain: 0.0,
+            strain: self.load.strain(),
         }
     }
 
@@ -110,14 +133,15 @@ impl Zone {
             return Err(format!("the gateway is full: it has {MAX_CLIENTS} clients"));
         }
         self.last_session.0 += 1;
-        self.sessions.insert(self.last_session, Session::new(now, link, self.editions.newest()));
+        let edition = self.editions.newest();
+        self.sessions.insert(self.last_session, Session::new(now, link, (edition, &self.editions.get(edition).schema)));
         self.links.insert(link, self.last_session);
         Ok(())
     }
 
     pub fn close_session(&mut self, now: Time, link: ClientLink) {
         if let Some(session) = self.links.remove(&link).and_then(|id| self.sessions.get_mut(&id)) {
-            session.part(now);
+            session.part(now, &self.editions.get(session.edition).schema);
         }
     }
 
@@ -135,10 +159,10 @@ impl Zone {
         Ok(())
     }
 
-    pub fn handle_datagram(&mut self, link: ClientLink, datagram: &[u8]) -> Result<(), String> {
+    pub fn handle_datagram(&mut self, now: Time, link: ClientLink, datagram: &[u8]) -> Result<(), String> {
         let session = self.links.get(&link).and_then(|id| self.sessions.get_mut(id));
         session.map_or(Ok(()), |session| {
-            session.handle_datagram(&self.editions.get(session.edition).schema, datagram)
+            session.handle_datagram(now, &self.editions.get(session.edition).schema, datagram)
         })
     }
 
@@ -155,9 +179,7 @@ impl Zone {
                 }
             }
         }
-        for (id, number, notice) in feed.notices {
-            self.sessions.entry(id).and_modify(|session| session.handle_notice(number, notice));
-        }
+        self.posts.push(feed.tick, feed.posts);
     }
 
     fn frame_due(&self, timetable: Timetable) -> Time {
@@ -171,6 +193,7 @@ impl Zone {
 
     pub fn handle_timeout(&mut self, now: Time, timetable: Timetable, member: &mut Member) {
         let present = timetable.tick_at(now);
+        (self.is_strained, self.stretch) = (member.is_strained(), (timetable.stretch() * f64::from(FULL_SPEED)).round() as u16);
         if timetable.after(self.next_errands, -1) <= now {
             let tick = self.next_errands.max(present);
             self.send_errands(now, tick, member);
@@ -185,12 +208,14 @@ impl Zone {
                 tick = self.next_frame.max(present - present.0.rem_euclid(every) - 2 * every);
                 self.next_frame = tick + every;
             }
-            self.cut_frame(tick, Frame::try_from(tick.0 / every).unwrap_or(0));
+            self.cut_frame(now, tick, Frame::try_from(tick.0 / every).unwrap_or(0));
         }
     }
 
     fn send_errands(&mut self, now: Time, tick: Tick, member: &mut Member) {
-        self.sessions.retain(|_, session| !session.is_over(now));
+        for (id, session) in self.sessions.extract_if(.., |_, session| session.is_over(now)) {
+            session.groups.into_iter().for_each(|group| _ = self.members.remove(&(group, id)));
+        }
         self.feeds
             .look_from(tick, self.sessions.values().filter(|each| each.is_in_world()).map(|each| each.eye));
         for (cell, requests) in self.feeds.take_requests() {
@@ -201,7 +226,9 @@ impl Zone {
                 self.errands.entry(cell).or_default().joins.push((session, name));
             }
         }
-        for session in self.sessions.values_mut() {
+        let defers = self.defers();
+        for (id, session) in &mut self.sessions {
+            session.release_deferred(defers, id.0.wrapping_add_signed(tick.0));
             session.deeds.send(|cell, deed| self.errands.entry(cell).or_default().deeds.push(deed));
         }
         for (cell, errands) in std::mem::take(&mut self.errands) {
@@ -209,46 +236,8 @@ impl Zone {
         }
     }
 
-    fn cut_frame(&mut self, tick: Tick, frame: Frame) {
-        let changed = self.feeds.advance_to(tick);
-        for edition in
-            self.editions.in_use(|number| self.sessions.values().any(|each| each.edition == number))
-        {
-            edition.streamer.begin_frame(frame, &self.feeds.mirror, &changed);
-        }
-        self.unserved
-            .extend(self.sessions.iter().rev().filter(|(_, each)| each.link.is_some()).map(|(&id, _)| id));
-    }
-
-    pub fn serve(&mut self, now: Time, limit: usize, clients: &mut impl Clients) -> bool {
-        for _ in 0..limit {
-            let Some(id) = self.unserved.pop() else { break };
-            let Some((link, session)) = self.sessions.get_mut(&id).and_then(|each| Some((each.link?, each)))
-            else {
-                continue;
-            };
-            if let Some(reason) = session.take_verdict(now) {
-                clients.close(link, &reason);
-                self.close_session(now, link);
-                continue;
-            }
-            let mut allowance = session.viewer.budget.allowance(now, &self.rules);
-            // Reliable messages go first, and the transport frames them with the update.
-            while let Some(message) = session.outbox.pop_front_if(|_| allowance > 0) {
-                clients.send_message(link, &message);
-                allowance = allowance.saturating_sub(message.len());
-            }
-            if session.is_in_world() {
-                let avatar = if let Stage::Seated(id) = session.stage { Some(id) } else { None };
-                let room = (allowance, clients.max_datagram(link));
-                let send = |datagram| clients.send_datagram(link, datagram);
-                let streamer = &mut self.editions.get(session.edition).streamer;
-                self.sent_updates += streamer.stream(&mut session.viewer, session.eye, avatar, room, send);
-            }
-            let sent = clients.flush(link);
-            session.viewer.budget.charge(now, sent);
-            self.sent_bytes += sent as u64;
-        }
-        !self.unserved.is_empty()
+    /// Whether this gateway or some cell is so busy that what can wait should.
+    fn defers(&self) -> bool {
+        self.is_strained || self.load.defers()
     }
 }

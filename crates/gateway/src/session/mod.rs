@@ -1,34 +1,35 @@
-//! One client's visit: what it may say, and what it is told. A function that fails gives the reason to disconnect.
+//! One client's visit: what it may say. A function that fails gives the reason to disconnect.
+
+mod told;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use bytes::Bytes;
 use cellmesh_wire::entity::PlayerMessage;
-use cellmesh_wire::feed::{Deed, Notice, SeatReport};
-use cellmesh_wire::play::{FromClient, INPUT_WINDOW, MAX_PLAYER_NAME_BYTES, ToClient, Uplink, Visit};
-use cellmesh_wire::schema::Schema;
+use cellmesh_wire::feed::{Deed, GroupId, Notice, SeatReport};
+use cellmesh_wire::play::{FULL_SPEED, FromClient, INPUT_WINDOW, MAX_PLAYER_NAME_BYTES, ToClient, Uplink, Visit};
+use cellmesh_wire::schema::{Priority, Schema};
 use cellmesh_wire::{CellId, EntityId, PROTOCOL_VERSION, Time, decode, encode, record};
 use glam::DVec3;
 
+pub(crate) use self::told::Told;
 use crate::deeds::Deeds;
 use crate::editions::EditionNumber;
 use crate::gateway::ClientLink;
+use crate::outbox::Outbox;
 use crate::stream::Viewer;
 
-/// How long a client may take to say hello, and the game to seat it.
-const SEATING_PATIENCE: Duration = Duration::from_secs(10);
 /// How long a session outlives its connection while its entity is told.
 const PARTING_PATIENCE: Duration = Duration::from_secs(30);
-/// How long a visit that the game has ended goes on for the sake of its last messages.
-const LAST_WORDS: Duration = Duration::from_secs(1);
 /// The messages that a client may send each second, and at once.
 const MESSAGES_PER_S: f64 = 120.0;
 const MESSAGE_BURST: f64 = 256.0;
 /// The most deeds that may wait for the entity to take them.
 const MAX_BACKLOG: usize = 1024;
-/// The most notices that may wait for an earlier one, or for the client's turn.
-const MAX_NOTICES: usize = 4096;
+/// A client's messages of low priority are passed on at so many a tick, and in an overloaded zone at one in so many
+/// ticks. No more than a burst is held back.
+const LOW_PER_TICK: usize = 4;
+const DEFERRED_PERIOD: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Stage {
@@ -53,19 +54,26 @@ pub(crate) struct Session {
     pub eye: DVec3,
     pub deeds: Deeds,
     pub viewer: Viewer,
-    /// Reliable messages for its next turns.
-    pub outbox: VecDeque<Bytes>,
+    /// Its messages of low priority that have yet to be passed on.
+    deferred: VecDeque<PlayerMessage>,
+    pub outbox: Outbox,
+    has_overflowed: bool,
+    /// Whether the schema and its seat have been sent, without which it cannot read an update.
+    is_introduced: bool,
+    /// The zone's pace as it was last told.
+    stretch: u16,
+    pub groups: Vec<GroupId>,
     /// Why the game has ended the visit.
     pub verdict: Option<String>,
     /// When it ends even if messages still wait.
     last_words_until: Option<Time>,
     notices_taken: u64,
-    early_notices: BTreeMap<u64, Notice>,
+    early_notices: BTreeMap<u64, (EntityId, Notice)>,
     message_allowance: (f64, Time),
 }
 
 impl Session {
-    pub fn new(now: Time, link: ClientLink, edition: EditionNumber) -> Self {
+    pub fn new(now: Time, link: ClientLink, (edition, schema): (EditionNumber, &Schema)) -> Self {
         Self {
             link: Some(link),
             edition,
@@ -74,8 +82,13 @@ impl Session {
             since: now,
             eye: DVec3::ZERO,
             deeds: Deeds::default(),
-            viewer: Viewer::new(),
-            outbox: VecDeque::new(),
+            viewer: Viewer::new(schema),
+            deferred: VecDeque::new(),
+            outbox: Outbox::default(),
+            has_overflowed: false,
+            is_introduced: false,
+            stretch: FULL_SPEED,
+            groups: Vec::new(),
             verdict: None,
             last_words_until: None,
             notices_taken: 0,
@@ -88,13 +101,12 @@ impl Session {
         self.link.is_some() && matches!(self.stage, Stage::Seated(_) | Stage::Looking)
     }
 
-    fn enter(&mut self, stage: Stage) {
-        self.stage = stage;
-        self.outbox.push_back(encode(&ToClient::Seated(if let Stage::Seated(id) = stage {
-            Some(id)
-        } else {
-            None
-        })));
+    pub fn is_streamed(&self) -> bool {
+        self.is_introduced && self.is_in_world()
+    }
+
+    pub fn avatar(&self) -> Option<EntityId> {
+        if let Stage::Seated(id) = self.stage { Some(id) } else { None }
     }
 
     /// Returns the player's name if this was a request to join.
@@ -106,7 +118,7 @@ impl Session {
     ) -> Result<Option<String>, String> {
         match (self.stage, decode(message, "message").map_err(|error| error.to_string())?) {
             (Stage::Silent, FromClient::Hello(PROTOCOL_VERSION, visit)) => {
-                self.outbox.push_back(encode(&ToClient::Schema(Box::new(schema.for_clients()))));
+                self.outbox.push(Priority::High, None, encode(&ToClient::Schema(Box::new(schema.for_clients()))));
                 self.handle_visit(decode(&visit, "hello").map_err(|error| error.to_string())?)
             }
             (Stage::Silent, FromClient::Hello(version, _)) => {
@@ -114,6 +126,10 @@ impl Session {
             }
             (Stage::Silent, _) | (_, FromClient::Hello(..)) => {
                 Err("a hello must come first, and once".into())
+            }
+            (_, FromClient::Took) => {
+                self.viewer.handle_took();
+                Ok(None)
             }
             (_, FromClient::Message(message)) => {
                 self.handle_player_message(now, schema, message).map(|()| None)
@@ -157,32 +173,42 @@ impl Session {
         let ty = ty.ok_or("players may not send that type of message")?;
         let record =
             record::vetted(&message.record, &ty.fields).map_err(|error| format!("`{}`: {error}", ty.name))?;
-        if self.deeds.backlog() >= MAX_BACKLOG {
+        if self.deeds.backlog() + self.deferred.len() >= MAX_BACKLOG {
             return Err(format!("the entity is more than {MAX_BACKLOG} messages behind"));
         }
-        if self.stage != Stage::Looking {
-            self.deeds.push(Deed::Message(PlayerMessage { record: record.into(), ..message }));
+        let message = PlayerMessage { record: record.into(), ..message };
+        match (self.stage, ty.priority) {
+            (Stage::Looking, _) => {}
+            (_, Priority::Low) => self.deferred.push_back(message),
+            _ => self.deeds.push(Deed::Message(message)),
         }
         Ok(())
     }
 
-    pub fn handle_datagram(&mut self, schema: &Schema, datagram: &[u8]) -> Result<(), String> {
-        let uplink = Uplink::decode(datagram).map_err(|error| error.to_string())?;
-        self.viewer.acknowledge(uplink.newest, uplink.earlier);
+    /// Passes on this tick's share of the messages of low priority. `turn` differs between clients and ticks.
+    pub fn release_deferred(&mut self, defers: bool, turn: u64) {
+        if !self.deferred.is_empty() {
+            let share = if defers { turn.is_multiple_of(DEFERRED_PERIOD).into() } else { LOW_PER_TICK };
+            let count = share.max(self.deferred.len().saturating_sub(MESSAGE_BURST as usize)).min(self.deferred.len());
+            self.deferred.drain(..count).for_each(|message| self.deeds.push(Deed::Message(message)));
+        }
+    }
+
+    pub fn handle_datagram(&mut self, now: Time, schema: &Schema, datagram: &[u8]) -> Result<(), String> {
+        let uplink = Uplink::read(datagram).map_err(|error| error.to_string())?;
+        self.viewer.acknowledge(now, uplink);
         let (Stage::Seated(_), Some(ty)) = (self.stage, schema.input.and_then(|tag| schema.message(tag)))
         else {
             return Ok(());
         };
-        let progress = &mut self.viewer.progress;
-        let known = progress.inputs_received.wrapping_sub(uplink.inputs_before);
-        for input in uplink.inputs.iter().skip(known as usize) {
-            if progress.inputs_received.wrapping_sub(progress.inputs_applied) >= INPUT_WINDOW {
+        let inputs = &mut self.viewer.inputs;
+        for input in uplink.inputs().skip(inputs.received.wrapping_sub(uplink.inputs_before) as usize) {
+            if inputs.received.wrapping_sub(inputs.applied) >= INPUT_WINDOW {
                 break;
             }
-            let input =
-                record::vetted(input, &ty.fields).map_err(|error| format!("`{}`: {error}", ty.name))?;
-            self.deeds.push(Deed::Input(input.into()));
-            progress.inputs_received = progress.inputs_received.wrapping_add(1);
+            let input = input.and_then(|input| record::vetted(input, &ty.fields));
+            self.deeds.push(Deed::Input(input.map_err(|error| format!("`{}`: {error}", ty.name))?.into()));
+            inputs.received = inputs.received.wrapping_add(1);
         }
         Ok(())
     }
@@ -196,61 +222,21 @@ impl Session {
         }
         if self.stage == Stage::Seated(report.entity) && self.deeds.handle_report(from, &report) {
             self.eye = if is_update_tick { report.at } else { self.eye };
-            self.viewer.progress.inputs_applied = report.inputs_applied;
-            self.viewer.progress.inputs_waiting = report.inputs_waiting;
+            self.viewer.inputs.applied = report.inputs_applied;
+            self.viewer.inputs.waiting = report.inputs_waiting;
             self.viewer.set_own_record(report.own_record);
         }
     }
 
-    pub fn handle_notice(&mut self, number: u64, notice: Notice) {
-        if self.early_notices.len().max(self.outbox.len()) >= MAX_NOTICES {
-            self.verdict
-                .get_or_insert_with(|| format!("more than {MAX_NOTICES} messages wait for the client"));
-        } else if number >= self.notices_taken {
-            self.early_notices.insert(number, notice);
-        }
-        while let Some(notice) = self.early_notices.remove(&self.notices_taken) {
-            self.notices_taken += 1;
-            match notice {
-                Notice::Message(message) if self.link.is_some() && self.verdict.is_none() => {
-                    self.outbox.push_back(encode(&ToClient::Message(message)))
-                }
-                Notice::Message(_) => {}
-                Notice::Spectate(at) => {
-                    (self.eye, self.deeds) = (at, Deeds::default());
-                    self.enter(Stage::Looking);
-                }
-                Notice::Refused(reason) => {
-                    (self.stage, self.verdict) = (Stage::Looking, Some(format!("refused: {reason}")));
-                }
-                Notice::Kicked(reason) => self.verdict = Some(format!("kicked: {reason}")),
-            }
-        }
-    }
-
     /// The client has gone. The session stays until its entity, which may be yet to be born, has been told.
-    pub fn part(&mut self, now: Time) {
-        (self.link, self.since, self.viewer) = (None, now, Viewer::new());
+    pub fn part(&mut self, now: Time, schema: &Schema) {
+        (self.link, self.since, self.viewer, self.outbox) = (None, now, Viewer::new(schema), Outbox::default());
+        self.deferred.drain(..).for_each(|message| self.deeds.push(Deed::Message(message)));
         self.deeds.push(Deed::Leave);
     }
 
     pub fn is_over(&self, now: Time) -> bool {
         let is_told = matches!(self.stage, Stage::Silent | Stage::Looking);
         self.link.is_none() && (is_told || now - self.since > PARTING_PATIENCE)
-    }
-
-    /// Why the connection must end, if it must.
-    pub fn take_verdict(&mut self, now: Time) -> Option<String> {
-        // What the game said before it ended the visit is sent first, and given one period to arrive.
-        let has_last_words = self.verdict.is_some() && !self.outbox.is_empty();
-        if has_last_words && now < *self.last_words_until.get_or_insert(now + LAST_WORDS) {
-            return None;
-        }
-        let is_overdue = now - self.since > SEATING_PATIENCE;
-        self.verdict.take().or_else(|| match self.stage {
-            Stage::Silent if is_overdue => Some("the client never said hello".into()),
-            Stage::Joining if is_overdue => Some("no cell answered the request to join".into()),
-            _ => None,
-        })
     }
 }

@@ -1,0 +1,104 @@
+//! The reliable messages that wait for one client's turn: a queue for each priority, and one for large entities.
+
+use std::collections::VecDeque;
+
+use bytes::{Buf, Bytes};
+use cellmesh_wire::play::{CHANNELS, ToClient};
+use cellmesh_wire::schema::Priority;
+use cellmesh_wire::{EntityId, Tag, encode};
+use rustc_hash::FxHashMap;
+
+/// The most that may wait. A client that lets more pile up is disconnected.
+pub(crate) const MAX_BACKLOG_BYTES: usize = 1 << 20;
+/// What the transport adds to a message, and what a part adds besides.
+const FRAMING_BYTES: usize = 4;
+const PART_BYTES: usize = 6;
+/// No part is worth sending with less room than this.
+const LEAST_PART_BYTES: usize = 16;
+/// What a message is taken to hold of the gateway's memory, besides its bytes.
+const QUEUED_BYTES: usize = 32;
+const LARGE_CHANNEL: usize = CHANNELS - 1;
+
+/// A continuous message's sender and type.
+pub(crate) type Topic = (EntityId, Tag);
+
+#[derive(Debug)]
+enum Item {
+    Whole(Bytes),
+    /// What is left of one that has begun to go in parts.
+    Rest(Bytes),
+    /// Whichever is the newest when its turn comes.
+    Newest(Topic),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Outbox {
+    queues: [VecDeque<Item>; CHANNELS],
+    newest: FxHashMap<Topic, Bytes>,
+    backlog: usize,
+}
+
+impl Outbox {
+    pub fn is_empty(&self) -> bool {
+        self.backlog == 0
+    }
+
+    pub fn has_urgent(&self) -> bool {
+        !self.queues[Priority::High as usize].is_empty()
+    }
+
+    pub fn is_overfull(&self) -> bool {
+        self.backlog > MAX_BACKLOG_BYTES
+    }
+
+    /// Queues a message. With a topic, it takes the place of one on that topic that still waits.
+    pub fn push(&mut self, priority: Priority, topic: Option<Topic>, message: Bytes) {
+        self.backlog += message.len() + QUEUED_BYTES;
+        match topic.map(|topic| (topic, self.newest.insert(topic, message.clone()))) {
+            Some((_, Some(older))) => self.backlog -= older.len() + QUEUED_BYTES,
+            Some((topic, None)) => self.queues[priority as usize].push_back(Item::Newest(topic)),
+            None => self.queues[priority as usize].push_back(Item::Whole(message)),
+        }
+    }
+
+    pub fn push_large(&mut self, message: Bytes) {
+        self.backlog += message.len() + QUEUED_BYTES;
+        self.queues[LARGE_CHANNEL].push_back(Item::Whole(message));
+    }
+
+    /// Sends what fits in `room` bytes, the most urgent first, and returns the bytes. While `defers`, only one of
+    /// low priority goes, unless the backlog is nearing its limit.
+    pub fn send(&mut self, room: usize, defers: bool, mut send: impl FnMut(&[u8])) -> usize {
+        let mut used = 0;
+        for (channel, queue) in self.queues.iter_mut().enumerate() {
+            let is_put_off = defers && channel == Priority::Low as usize && self.backlog < MAX_BACKLOG_BYTES / 2;
+            for _ in 0..if is_put_off { 1 } else { queue.len() } {
+                let Some(space) = room.checked_sub(used + FRAMING_BYTES + PART_BYTES + LEAST_PART_BYTES) else { return used };
+                let (space, Some(item)) = (space + LEAST_PART_BYTES, queue.pop_front()) else { break };
+                let (mut message, has_begun) = match item {
+                    Item::Whole(message) => (message, false),
+                    Item::Rest(rest) => (rest, true),
+                    Item::Newest(topic) => (self.newest.remove(&topic).unwrap_or_default(), false),
+                };
+                let count = message.len().min(space);
+                let is_last = count == message.len();
+                if is_last && !has_begun {
+                    send(&message);
+                    used += count + FRAMING_BYTES;
+                } else if has_begun || used == 0 || message.len() > room {
+                    send(&encode(&ToClient::Part { channel: channel as u8, is_last, bytes: message.slice(..count) }));
+                    used += count + FRAMING_BYTES + PART_BYTES;
+                } else {
+                    queue.push_front(Item::Whole(message));
+                    return used;
+                }
+                self.backlog -= count + if is_last { QUEUED_BYTES } else { 0 };
+                if !is_last {
+                    message.advance(count);
+                    queue.push_front(Item::Rest(message));
+                }
+            }
+        }
+        used
+    }
+}

@@ -1,0 +1,103 @@
+//! The updates that are on their way to one client, and what follows from their fates.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use cellmesh_wire::Time;
+use cellmesh_wire::play::Uplink;
+use cellmesh_wire::stream::{Frame, Handle, UPDATE_WINDOW};
+
+use super::link::{Link, Receipt};
+use super::table::Beat;
+use super::track::Revision;
+use super::view::View;
+
+/// A client that has acknowledged nothing for this long is sent no more entities until it does.
+const STALL: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sent {
+    pub frame: Frame,
+    pub at: Time,
+    /// On the wire, with the messages that went beside it.
+    pub bytes: u32,
+    /// How many entries it has, and how many of the first are leaves.
+    pub entries: u16,
+    pub leaves: u16,
+    /// The version of the owner fields that the client has if it arrives.
+    pub own_version: Option<u32>,
+    pub is_lost: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Flight {
+    /// The number and the frame of the newest update whose arrival has been applied.
+    pub settled: (u32, Frame),
+    pub own_acknowledged: u32,
+    pub updates: VecDeque<Sent>,
+    pub entries: Vec<(Handle, Revision)>,
+    /// How many of the first entries are spent.
+    spent: usize,
+    /// How many of the first updates the client has spoken of.
+    reported: usize,
+    last_report: Option<Time>,
+    /// Whether the newest update is an empty one, which is repeated until the client answers.
+    pub is_probing: bool,
+}
+
+impl Flight {
+    pub fn last_number(&self) -> u32 {
+        self.settled.0 + self.updates.len() as u32
+    }
+
+    /// How many more updates may be sent, besides a probe.
+    pub fn room(&self) -> usize {
+        (UPDATE_WINDOW as usize - 1).saturating_sub(self.updates.len())
+    }
+
+    /// For how long the client has owed an acknowledgement.
+    pub fn silence(&self, now: Time) -> Duration {
+        let oldest = self.updates.get(self.reported).map(|sent| sent.at);
+        oldest.map_or(Duration::ZERO, |oldest| now - oldest.max(self.last_report.unwrap_or(oldest)))
+    }
+
+    pub fn is_stalled(&self, now: Time) -> bool {
+        self.silence(now) > STALL
+    }
+
+    /// Notes the fates that a datagram tells. They are applied in the client's turn, so that its view is fetched from
+    /// memory once a frame.
+    pub fn acknowledge(&mut self, now: Time, uplink: Uplink<'_>, link: &mut Link) {
+        let (first, count) = (self.settled.0 + 1, uplink.newest.saturating_sub(self.settled.0) as usize);
+        if count <= self.reported || count > self.updates.len() {
+            return;
+        }
+        for gap in uplink.gaps() {
+            let place = |number: u32| (number.saturating_sub(first) as usize).max(self.reported);
+            self.updates.range_mut(place(gap.start)..place(gap.end)).for_each(|sent| sent.is_lost = true);
+        }
+        for (place, sent) in self.updates.range(self.reported..count).enumerate() {
+            let is_newest = self.reported + place + 1 == count;
+            link.handle_receipt(now, Receipt { frame: sent.frame, at: sent.at, bytes: sent.bytes, is_lost: sent.is_lost, is_newest });
+        }
+        (self.reported, self.last_report, self.is_probing) = (count, Some(now), false);
+    }
+
+    pub fn settle(&mut self, view: &mut View, now: Beat) {
+        for sent in self.updates.drain(..std::mem::take(&mut self.reported)) {
+            let (leaves, others) = self.entries[self.spent..][..sent.entries.into()].split_at(sent.leaves.into());
+            (self.spent, self.settled) = (self.spent + usize::from(sent.entries), (self.settled.0 + 1, sent.frame));
+            if sent.is_lost {
+                view.leaving.extend(leaves.iter().map(|leave| leave.0));
+                others.iter().for_each(|&(handle, revision)| view.lose(handle, revision, now));
+            } else {
+                self.own_acknowledged = sent.own_version.unwrap_or(self.own_acknowledged);
+                leaves.iter().for_each(|leave| view.release(leave.0));
+                others.iter().for_each(|&(handle, revision)| view.known[usize::from(handle)].acknowledge(revision));
+            }
+        }
+        if 2 * self.spent >= self.entries.len() {
+            self.entries.drain(..std::mem::take(&mut self.spent));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Lists of handles: a count, then the gaps between them in a Rice code.
+
+use super::{BitReader, BitWriter, Handle, MAX_HANDLES, code_bits};
+
+/// How a list is coded: each gap is its high part in zeros, a one, and this many low bits.
+#[derive(Clone, Copy, Debug)]
+pub struct Spacing(u32);
+
+impl Spacing {
+    /// The best for so many handles, all below `end`.
+    #[inline]
+    pub fn of(count: usize, end: usize) -> Self {
+        Self((end.saturating_sub(count) / count.max(1)).max(1).ilog2())
+    }
+
+    /// The bits of one handle that comes `gap` after the last.
+    #[inline]
+    pub fn bits(self, gap: usize) -> usize {
+        self.0 as usize + 1 + (gap >> self.0)
+    }
+
+    /// The bits before the first handle.
+    pub fn head_bits(self, count: usize) -> usize {
+        (code_bits(count as u32, 0) + if count == 0 { 0 } else { code_bits(self.0, 0) }) as usize
+    }
+
+    /// The most bits that a list takes.
+    pub fn list_bits(self, count: usize, end: usize) -> usize {
+        let gaps = if count == 0 { 0 } else { count * self.bits(0) + (end.saturating_sub(count) >> self.0) };
+        self.head_bits(count) + gaps
+    }
+
+    /// Writes handles, which must rise.
+    #[inline]
+    pub fn write(self, handles: impl ExactSizeIterator<Item = Handle>, out: &mut BitWriter) {
+        out.put_code(handles.len() as u32, 0);
+        if handles.len() > 0 {
+            out.put_code(self.0, 0);
+        }
+        // Several gaps are gathered for each write.
+        let (mut next, mut word, mut used) = (0, 0, 0);
+        for handle in handles.map(u32::from) {
+            let gap = handle - std::mem::replace(&mut next, handle + 1);
+            let (zeros, low) = (gap >> self.0, u64::from(gap & !(u32::MAX << self.0)));
+            if used + zeros + self.0 >= super::WORD_BITS {
+                out.put(word, used);
+                out.put_after_zeros(zeros, low, self.0);
+                (word, used) = (0, 0);
+            } else {
+                word |= (low << 1 | 1) << (used + zeros);
+                used += zeros + 1 + self.0;
+            }
+        }
+        out.put(word, used);
+    }
+}
+
+/// Reads a list, in place of what `handles` held.
+pub fn read_handles(bits: &mut BitReader<'_>, handles: &mut Vec<Handle>) {
+    const RUN: u32 = 48;
+    handles.clear();
+    let count = bits.get_code(0) as usize;
+    let low_bits = if count == 0 { 0 } else { bits.get_code(0) };
+    if count > bits.remaining() || low_bits > Handle::BITS {
+        return bits.fail();
+    }
+    let mut next = 0;
+    for _ in 0..count {
+        loop {
+            let zeros = bits.get_zeros(RUN);
+            next += (zeros as usize) << low_bits;
+            if zeros < RUN || next >= MAX_HANDLES {
+                break;
+            }
+        }
+        next += bits.get(low_bits) as usize;
+        if next >= MAX_HANDLES {
+            return bits.fail();
+        }
+        handles.push(next as Handle);
+        next += 1;
+    }
+}
