@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use cellmesh_wire::control::{Door, GatewayReport, REPORT_PERIOD_S, Role, ToMaster};
 use cellmesh_wire::member::{Member, Word};
 use cellmesh_wire::node::{Action, Node, Peer};
@@ -22,7 +21,7 @@ pub trait Clients {
     /// Queues a reliable, ordered message.
     fn send_message(&mut self, link: ClientLink, message: &[u8]);
     /// Queues a datagram.
-    fn send_datagram(&mut self, link: ClientLink, datagram: Bytes);
+    fn send_datagram(&mut self, link: ClientLink, datagram: &[u8]);
     /// The longest datagram that the connection takes.
     fn max_datagram(&mut self, link: ClientLink) -> usize;
     /// Sends what is queued. Returns the bytes put on the wire since the last flush, all headers included.

@@ -240,7 +240,7 @@ impl Zone {
             if session.is_in_world() {
                 let avatar = if let Stage::Seated(id) = session.stage { Some(id) } else { None };
                 let room = (allowance, clients.max_datagram(link));
-                let send = |datagram| clients.send_datagram(link, datagram);
+                let send = |datagram: bytes::Bytes| clients.send_datagram(link, &datagram);
                 let streamer = &mut self.editions.get(session.edition).streamer;
                 self.sent_updates += streamer.stream(&mut session.viewer, session.eye, avatar, room, send);
             }

@@ -96,14 +96,14 @@ impl Clients for Transport<'_> {
         self.send(link, Payload::Reliable(Bytes::copy_from_slice(message)));
     }
 
-    fn send_datagram(&mut self, link: ClientLink, datagram: Bytes) {
+    fn send_datagram(&mut self, link: ClientLink, datagram: &[u8]) {
         assert!(
             datagram.len() <= MAX_DATAGRAM_BYTES,
             "the gateway sent a datagram of {} bytes",
             datagram.len()
         );
         self.unflushed += datagram.len() + PACKET_OVERHEAD_BYTES;
-        self.send(link, Payload::Datagram(datagram));
+        self.send(link, Payload::Datagram(Bytes::copy_from_slice(datagram)));
     }
 
     fn max_datagram(&mut self, _: ClientLink) -> usize {

@@ -4,6 +4,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use cellmesh_net::quic::limits::MAX_SERVERS_PER_PORT;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 use glam::DVec3;
 
@@ -110,6 +111,9 @@ pub(super) struct DevArgs {
     /// The number of gateways [default: 1]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     pub gateways: Option<u16>,
+    /// The threads of each gateway [default: one for each core, up to 8]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_SERVERS_PER_PORT as i64))]
+    pub threads: Option<u16>,
     /// Bots to play in this process [default: 100 if no other flag is given, otherwise 0]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(..=MAX_BOTS))]
     pub bots: Option<u16>,
@@ -188,6 +192,9 @@ pub(super) struct GatewayArgs {
     /// That address as clients are given it, if it differs
     #[arg(long, value_name = "ADDR", value_parser = host_and_port)]
     pub advertise: Option<String>,
+    /// The threads of the gateway [default: one for each core, up to 8]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_SERVERS_PER_PORT as i64))]
+    pub threads: Option<u16>,
 }
 
 #[derive(Args)]

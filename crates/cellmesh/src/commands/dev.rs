@@ -35,6 +35,9 @@ fn start(args: &DevArgs, game: &Game) -> Result<Mesh, Error> {
         .seed(args.seed.unwrap_or(0))
         .listen(args.listen.map_or_else(|| usual_or_free(DEFAULT_LISTEN), Ok)?)
         .admin(args.admin.map_or_else(|| usual_or_free(DEFAULT_ADMIN), Ok)?);
+    if let Some(threads) = args.threads {
+        builder = builder.threads(threads.into());
+    }
     if let Some(address) = args.mesh {
         builder = builder.mesh(address);
     }

@@ -9,7 +9,7 @@ use super::args::{GatewayArgs, MasterArgs, NodeArgs};
 use super::output::Failure;
 use super::{Invocation, required_secret};
 use crate::Error;
-use crate::server::{Cell, GatewayNode, MasterNode, NodeOptions, bind_tcp, fresh_seed};
+use crate::server::{Cell, GatewayNode, GatewayPort, MasterNode, NodeOptions, bind_tcp, fresh_seed};
 
 /// How long a cell that is told to stop tries to hand its entities over.
 const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
@@ -72,14 +72,15 @@ pub(super) fn cell(args: NodeArgs, invocation: &Invocation) -> Result<(), Failur
 }
 
 pub(super) fn gateway(args: GatewayArgs, invocation: &Invocation) -> Result<(), Failure> {
-    let (options, quic) = (options(args.node, invocation)?, GatewayNode::bind(args.listen)?);
-    let listen = quic.local_address();
-    let gateway = match GatewayNode::join(&options, quic, args.advertise) {
+    let options = options(args.node, invocation)?;
+    let port = GatewayPort::bind(args.listen, args.threads.map(usize::from))?;
+    let (listen, threads) = (port.address(), port.threads());
+    let gateway = match GatewayNode::join(&options, port, args.advertise) {
         Err(_) if invocation.stop.is_set() => return Ok(()),
         joined => joined?,
     };
-    invocation
-        .output
-        .report(&json!({ "listen": listen }), || format!("gateway: clients connect at {listen}"))?;
+    invocation.output.report(&json!({ "listen": listen, "threads": threads }), || {
+        format!("gateway: clients connect at {listen}")
+    })?;
     Ok(gateway.run()?)
 }

@@ -5,10 +5,11 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use cellmesh_net::links::Secret;
-use cellmesh_net::quic::QuicServer;
 
 use super::master::MasterHandle;
-use super::{Cell, GatewayNode, MasterNode, NodeOptions, Status, Stop, bind_tcp, check_node_counts};
+use super::{
+    Cell, GatewayNode, GatewayPort, MasterNode, NodeOptions, Status, Stop, bind_tcp, check_node_counts,
+};
 use crate::{CellId, Error, Game};
 
 const START_PATIENCE: Duration = Duration::from_secs(30);
@@ -19,6 +20,7 @@ pub struct MeshBuilder {
     game: Game,
     cells: usize,
     gateways: usize,
+    threads: Option<usize>,
     seed: u64,
     listen: SocketAddr,
     admin: SocketAddr,
@@ -36,6 +38,11 @@ impl MeshBuilder {
     /// The number of gateways; 1 by default. The first shares the port of [`Self::listen`], the rest take free ones.
     pub fn gateways(self, gateways: usize) -> Self {
         Self { gateways, ..self }
+    }
+
+    /// The threads of each gateway, from 1 to 64; by default one for each core, up to 8. More than one needs Linux.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
     }
 
     /// The world's seed; by default a new one each time.
@@ -69,11 +76,11 @@ impl MeshBuilder {
     }
 
     /// A free TCP port may be taken for UDP, so a few are tried.
-    fn bind_players(&self) -> Result<(TcpListener, QuicServer), Error> {
+    fn bind_players(&self) -> Result<(TcpListener, GatewayPort), Error> {
         let bind = || {
             let listener = bind_tcp(self.listen, "players")?;
-            let quic = GatewayNode::bind(listener.local_addr().map_err(Error::new)?)?;
-            Ok((listener, quic))
+            let port = GatewayPort::bind(listener.local_addr().map_err(Error::new)?, self.threads)?;
+            Ok((listener, port))
         };
         (0..if self.listen.port() == 0 { 8 } else { 0 }).find_map(|_| bind().ok()).map_or_else(bind, Ok)
     }
@@ -86,9 +93,9 @@ impl MeshBuilder {
                 "an admin address that other machines can reach needs a secret: set CELLMESH_SECRET",
             ));
         }
-        let (schema, (players, quic)) = (Some(self.game.schema()?), self.bind_players()?);
+        let (schema, (players, port)) = (Some(self.game.schema()?), self.bind_players()?);
         let admin = (bind_tcp(self.admin, "operators")?, self.secret.clone());
-        let address = quic.local_address();
+        let address = port.address();
         let mut options =
             NodeOptions::new(self.secret.unwrap_or_else(Secret::random), Vec::new(), Stop::default());
         let rules =
@@ -101,10 +108,10 @@ impl MeshBuilder {
         let mut mesh = Mesh { game: self.game, options, master: handle, address, admin, threads: Vec::new() };
 
         mesh.spawn("master", move |_| master.run())?;
-        mesh.spawn("gateway", move |options| GatewayNode::join(options, quic, self.advertise)?.run())?;
+        mesh.spawn("gateway", move |options| GatewayNode::join(options, port, self.advertise)?.run())?;
         for _ in 1..self.gateways {
-            let quic = GatewayNode::bind(SocketAddr::new(address.ip(), 0))?;
-            mesh.spawn("gateway", move |options| GatewayNode::join(options, quic, None)?.run())?;
+            let port = GatewayPort::bind(SocketAddr::new(address.ip(), 0), self.threads)?;
+            mesh.spawn("gateway", move |options| GatewayNode::join(options, port, None)?.run())?;
         }
         (0..self.cells).try_for_each(|_| mesh.add_cell().map(drop))?;
         let started = Instant::now();
@@ -148,6 +155,7 @@ impl Mesh {
             game: game.clone(),
             cells: 1,
             gateways: 1,
+            threads: None,
             seed: super::fresh_seed(),
             listen: free,
             admin: free,

@@ -3,13 +3,14 @@
 mod cell;
 mod driver;
 mod gateway;
+mod gateway_threads;
 mod master;
 mod mesh;
 mod status;
 
 pub use self::cell::{Cell, CellBuilder, CellTick, Turn};
 pub(crate) use self::driver::{NodeOptions, Stop, bind_tcp};
-pub(crate) use self::gateway::GatewayNode;
+pub(crate) use self::gateway_threads::{GatewayNode, GatewayPort};
 pub(crate) use self::master::MasterNode;
 pub use self::mesh::{Mesh, MeshBuilder};
 pub use self::status::{CellStatus, Status};

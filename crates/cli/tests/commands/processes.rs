@@ -48,7 +48,10 @@ fn adding_and_draining_cells_under_players_loses_no_input_and_no_entity() {
     let mesh = Mesh::start("--guests");
     let mut nodes =
         ["cell --set area=100", "cell --set area=100", "gateway", "gateway"].map(|words| mesh.node(words));
-    wait_until(|| mesh.status()["gateways"].as_array().unwrap().len() == 2);
+    wait_until(|| {
+        let gateways = mesh.status()["gateways"].as_array().unwrap().clone();
+        gateways.iter().any(|each| each["address"] != gateways[0]["address"])
+    });
     let mut bots = Process::start(&mut cellmesh(&format!("bots --server {} --count 60 --json", mesh.server)));
     wait_until(|| mesh.status()["entities"] == 61);
     let ids =
@@ -67,6 +70,29 @@ fn adding_and_draining_cells_under_players_loses_no_input_and_no_entity() {
     assert_eq!([&report["connected"], &report["disconnects"], &report["visible_min"]], [60, 0, 59]);
     assert_eq!(report["inputs_applied"], report["inputs_sent"]);
     wait_until(|| mesh.status()["entities"] == 1 && mesh.status()["inputs_applied"] == report["inputs_sent"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_gateways_threads_serve_one_world_from_one_port_that_no_other_gateway_can_take() {
+    let mesh = Mesh::start("--guests");
+    let _cell = mesh.node("cell");
+    let admin = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let joining = |flags: &str| cellmesh(&format!("gateway --master {} {flags}", mesh.mesh));
+    let mut gateway = Process::start(&mut joining(&format!("--threads 3 --admin {admin} --json")));
+    let said: Value = serde_json::from_str(&gateway.line()).unwrap();
+    assert_eq!(said["threads"], 3);
+    let same_port = format!("--threads 2 --listen {}", said["listen"].as_str().unwrap());
+    assert!(complaint(&mut joining(&same_port)).contains("cannot listen for clients"));
+    assert!(complaint(&mut joining("--threads 65")).contains("1..=64"));
+
+    let mut bots = Process::start(&mut cellmesh(&format!("bots --server {} --count 30 --json", mesh.server)));
+    wait_until(|| json(&mut cellmesh(&format!("status --admin {admin}")))["figures"]["players"] == 30);
+    wait_until(|| mesh.status()["inputs_applied"].as_u64() > Some(30 * 60));
+    let report: Value = serde_json::from_str(&crate::terminate(&mut bots)).unwrap();
+    assert_eq!([&report["connected"], &report["disconnects"], &report["visible_min"]], [30, 0, 29]);
+    assert_eq!(report["inputs_applied"], report["inputs_sent"]);
+    crate::terminate(&mut gateway);
 }
 
 #[test]

@@ -62,11 +62,17 @@ pub(super) fn client(certificate_hash: [u8; 32]) -> Result<(Endpoint, ClientConf
     Ok((Endpoint::new(Arc::new(endpoint), None, false, None), config))
 }
 
-/// The endpoint and its certificate's hash. No connection goes unserved for longer than `neglect`.
+/// The endpoints of one port, and their certificate's hash. No connection goes unserved for longer than `neglect`.
 #[cfg(feature = "server")]
-pub(super) fn server(flush_period: Duration, neglect: Duration) -> Result<(Endpoint, [u8; 32]), QuicError> {
+pub(super) fn servers(
+    count: usize,
+    flush_period: Duration,
+    neglect: Duration,
+) -> Result<(Vec<Endpoint>, [u8; 32]), QuicError> {
     use quinn_proto::ServerConfig;
     use quinn_proto::crypto::rustls::QuicServerConfig;
+
+    use super::port::SteeredIds;
 
     /// The window always lets one packet a flush leave while acknowledgements take up to this long.
     const FLOOR_SPAN: Duration = Duration::from_millis(600);
@@ -83,5 +89,11 @@ pub(super) fn server(flush_period: Duration, neglect: Duration) -> Result<(Endpo
     config.transport_config(Arc::new(transport));
     // Clients do not come back to the same server often enough for a token to repay its bytes.
     config.validation_token.sent(0);
-    Ok((Endpoint::new(Arc::default(), Some(Arc::new(config)), false, None), hash))
+    let config = Arc::new(config);
+    let endpoint = |index| {
+        let mut endpoint = EndpointConfig::default();
+        endpoint.cid_generator(move || Box::new(SteeredIds::new(index, count)));
+        Endpoint::new(Arc::new(endpoint), Some(config.clone()), false, None)
+    };
+    Ok(((0..count).map(endpoint).collect(), hash))
 }

@@ -22,5 +22,9 @@ pub const MAX_REASON_BYTES: usize = 512;
 pub const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a client with nothing to say holds its acknowledgements back.
 pub const CLIENT_QUIET: Duration = Duration::from_millis(100);
+/// The most servers, and so gateway threads, behind one port.
+pub const MAX_SERVERS_PER_PORT: usize = 64;
+/// Asked of the kernel for each direction of a server's socket: room for the inputs that arrive while it is flushing.
+pub const SOCKET_BUFFER_BYTES: usize = 8 << 20;
 /// The most packets that an impaired client holds in each direction. Further ones are lost.
 pub const MAX_HELD_PACKETS: usize = 4096;

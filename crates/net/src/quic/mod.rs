@@ -16,6 +16,8 @@ mod impairment;
 pub mod limits;
 mod path;
 #[cfg(feature = "server")]
+mod port;
+#[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "server")]
 mod slot;

@@ -1,6 +1,5 @@
 //! A gateway's end of all its clients' connections, on one socket.
 
-use std::io;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
@@ -8,15 +7,12 @@ use bytes::{Bytes, BytesMut};
 use mio::net::UdpSocket;
 use quinn_proto::{ConnectionHandle, DatagramEvent, Incoming};
 use rustc_hash::FxHashMap;
-use socket2::SockRef;
 
 use super::channel::{Channel, Outlet};
 use super::limits::IDLE_TIMEOUT;
 use super::slot::{Batch, Census, Phase, Shared, Slot};
-use super::{QuicError, config, udp};
+use super::{QuicError, config, port, udp};
 
-/// Asked of the kernel for each direction: room for the inputs that arrive while a busy gateway is flushing.
-const SOCKET_BUFFER_BYTES: usize = 8 << 20;
 /// The most batches read in one `receive`.
 const MAX_BATCHES_PER_RECEIVE: usize = 16;
 /// After this many new connections `receive` reads no further batch, as each costs a signature.
@@ -59,18 +55,24 @@ pub struct QuicServer {
 }
 
 impl QuicServer {
-    /// Listens with a fresh certificate. The caller means to flush each connection once every `flush_period`.
+    /// Makes `count` servers that share a port and a fresh certificate, and nothing else. New clients are spread evenly
+    /// over them. There is only one where the system cannot do that, and never over
+    /// [`MAX_SERVERS_PER_PORT`](super::limits::MAX_SERVERS_PER_PORT). Once one is dropped, the rest can only send.
+    ///
+    /// Each holds `max_connections`. The caller means to flush each connection once every `flush_period`.
     pub fn bind(
         address: SocketAddr,
+        count: usize,
         max_connections: usize,
         flush_period: Duration,
-    ) -> Result<Self, QuicError> {
+    ) -> Result<Vec<Self>, QuicError> {
         let error = |cause| QuicError::Bind { address, cause };
-        let socket = open_socket(address).map_err(error)?;
+        let sockets = port::open(address, count).map_err(error)?;
+        let address = sockets[0].local_addr().map_err(error)?;
         let neglect = flush_period.saturating_mul(MAX_MISSED_FLUSHES).min(IDLE_TIMEOUT / 4);
-        let (endpoint, certificate_hash) = config::server(flush_period, neglect)?;
-        Ok(Self {
-            address: socket.local_addr().map_err(error)?,
+        let (endpoints, certificate_hash) = config::servers(sockets.len(), flush_period, neglect)?;
+        let server = |(socket, endpoint)| Self {
+            address,
             shared: Shared {
                 endpoint,
                 batch: Batch::new(socket),
@@ -83,7 +85,8 @@ impl QuicServer {
             certificate_hash,
             max_connections,
             neglect,
-        })
+        };
+        Ok(sockets.into_iter().zip(endpoints).map(server).collect())
     }
 
     /// The address that the server listens on.
@@ -253,14 +256,4 @@ impl QuicServer {
         self.send_batch();
         events.append(&mut self.shared.events);
     }
-}
-
-fn open_socket(address: SocketAddr) -> io::Result<UdpSocket> {
-    let socket = UdpSocket::bind(address)?;
-    let options = SockRef::from(&socket);
-    // Linux grants what it can; other systems refuse a size over their limit, so ask for less until they agree.
-    let sizes = || std::iter::successors(Some(SOCKET_BUFFER_BYTES), |bytes| Some(bytes / 2)).take(6);
-    sizes().find(|bytes| options.set_recv_buffer_size(*bytes).is_ok());
-    sizes().find(|bytes| options.set_send_buffer_size(*bytes).is_ok());
-    Ok(socket)
 }

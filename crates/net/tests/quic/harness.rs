@@ -79,8 +79,9 @@ pub struct Pair {
 impl Pair {
     /// Starts a handshake, with `pin` free to alter the hash that the client expects.
     pub fn connecting(max_connections: usize, pin: fn(&mut [u8; 32])) -> Self {
-        let server =
-            QuicServer::bind(([127, 0, 0, 1], 0).into(), max_connections, STEP * STEPS_PER_FLUSH).unwrap();
+        let server = QuicServer::bind(([127, 0, 0, 1], 0).into(), 1, max_connections, STEP * STEPS_PER_FLUSH)
+            .unwrap()
+            .remove(0);
         let (relay, mut hash) = (Relay::to(server.local_address()), server.certificate_hash());
         pin(&mut hash);
         Self {

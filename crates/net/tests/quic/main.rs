@@ -3,6 +3,7 @@
 #![cfg(feature = "server")]
 
 mod closing;
+mod crowds;
 mod delivery;
 mod harness;
 mod packets;
