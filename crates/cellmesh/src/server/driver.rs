@@ -19,7 +19,7 @@ const MASTER_PATIENCE: Duration = Duration::from_secs(10);
 /// How long a node that stops waits for its last frames to be read.
 const PARTING: Duration = Duration::from_millis(500);
 /// The longest that a loop sleeps, and so takes to notice that it should stop.
-const LONGEST_WAIT: Duration = Duration::from_millis(100);
+const LONGEST_WAIT: Duration = Duration::from_millis(250);
 /// The most HTTP questions that wait for the loop.
 const MAX_CALLS: usize = 1024;
 
@@ -146,7 +146,12 @@ impl Driver {
     pub fn exchange(&mut self, node: &mut impl Node, patience: Duration) -> Result<(), Error> {
         self.send(node);
         let due_in = node.poll_timeout().map_or(LONGEST_WAIT, |due| due - self.now());
-        let waited = self.links.wait(due_in.min(patience).min(LONGEST_WAIT), &mut self.events);
+        self.wait(node, due_in.min(patience))
+    }
+
+    /// Waits at most `patience`, whatever the machine has due, and gives it what has arrived.
+    pub fn wait(&mut self, node: &mut impl Node, patience: Duration) -> Result<(), Error> {
+        let waited = self.links.wait(patience.min(LONGEST_WAIT), &mut self.events);
         waited.map_err(|error| Error::new(format!("cannot wait for the node's links: {error}")))?;
         let now = self.now();
         for event in self.events.drain(..) {

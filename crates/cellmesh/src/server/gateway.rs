@@ -11,9 +11,17 @@ use super::driver::{Driver, NodeOptions, Stop};
 use super::gateway_threads::Figures;
 use crate::Error;
 
-/// While packets come, the socket is read this often. Waking for each one costs a fifth more, and inputs are
-/// passed on only once a tick.
-const READ_PERIOD: Duration = Duration::from_millis(4);
+/// The socket is read before everything that the gateway has due, and inputs are passed on only once a tick. So further
+/// reads serve only handshakes and the socket's buffer, and waking for each packet would cost a fifth more.
+const MIN_READ_PERIOD: Duration = Duration::from_millis(4);
+/// Divided among the connections, this gives the time in which they send about 120 packets: a quarter of what the
+/// smallest usual buffer holds.
+const READ_SPAN: Duration = Duration::from_secs(4);
+/// How long a flooded socket is read before the gateway turns to what is due. In that time it takes in far more than
+/// arrives while a slice is served, so a burst drains, and a flood cannot stop the updates.
+const MAX_READING: Duration = Duration::from_millis(4);
+/// A gateway that has had no client for this long has let go of its subscriptions, and stops following the ticks.
+const DOZE_AFTER: Duration = Duration::from_secs(3);
 const SWEEP_PERIOD: Duration = Duration::from_millis(20);
 /// Clients served between two reads of the socket.
 const SLICE: usize = 128;
@@ -49,6 +57,7 @@ pub(super) struct Worker {
     driver: Driver,
     gateway: Gateway,
     quic: QuicServer,
+    events: Vec<ServerEvent>,
     /// There are none without an admin address.
     figures: Option<Figures>,
 }
@@ -63,7 +72,13 @@ impl Worker {
         let (driver, mesh_address) = Driver::join(options)?;
         let address = advertise.unwrap_or_else(|| driver.reachable(quic.local_address()));
         let door = Door { address, certificate_hash: quic.certificate_hash() };
-        Ok(Self { gateway: Gateway::new(driver.now(), door, mesh_address), driver, quic, figures })
+        Ok(Self {
+            gateway: Gateway::new(driver.now(), door, mesh_address),
+            driver,
+            quic,
+            events: Vec::new(),
+            figures,
+        })
     }
 
     pub fn run(mut self, halt: &Stop) -> Result<(), Error> {
@@ -75,50 +90,78 @@ impl Worker {
     }
 
     fn serve(&mut self, halt: &Stop) -> Result<(), Error> {
-        let (mut events, mut next_sweep, mut patience) = (Vec::new(), Instant::now(), Duration::ZERO);
         let started = Instant::now();
-        let (mut last_packet, mut next_figures) = (started, started);
+        let (mut next_sweep, mut next_figures, mut awake_until) = (started, started, started);
+        let mut is_busy = false;
         while !self.driver.stop.is_set() && !halt.is_set() {
-            self.driver.exchange(&mut self.gateway, patience)?;
+            if self.quic.connections() > 0 {
+                awake_until = Instant::now() + DOZE_AFTER;
+            }
+            self.rest(is_busy, awake_until <= Instant::now())?;
+            let is_ready = self.gateway.member().timetable().is_some() || started.elapsed() > START_PATIENCE;
+            let is_flooded = is_ready && self.read();
             let instant = Instant::now();
-            let is_ready = self.gateway.member().timetable().is_some() || instant - started > START_PATIENCE;
-            let is_flooded = is_ready && self.quic.receive(instant, &mut events);
             if next_sweep <= instant {
-                self.quic.sweep(instant, &mut events);
+                self.quic.sweep(instant, &mut self.events);
+                self.pass_events(instant);
                 next_sweep = instant + SWEEP_PERIOD;
-            }
-            if !events.is_empty() {
-                last_packet = instant;
-            }
-            let now = self.driver.time_of(instant);
-            for event in events.drain(..) {
-                match event {
-                    ServerEvent::Connected(id) => self.gateway.handle_connected(now, id.0),
-                    ServerEvent::Message(id, message) => self.gateway.handle_message(now, id.0, &message),
-                    ServerEvent::Datagram(id, datagram) => self.gateway.handle_datagram(now, id.0, &datagram),
-                    ServerEvent::Closed(id) => self.gateway.handle_disconnected(now, id.0),
-                }
             }
             self.gateway.handle_timeout(self.driver.now());
             self.driver.send(&mut self.gateway);
             let instant = Instant::now();
-            let has_more = self.gateway.serve(
-                self.driver.time_of(instant),
-                SLICE,
-                &mut Connections(&mut self.quic, instant),
-            );
+            let clients = &mut Connections(&mut self.quic, instant);
+            is_busy = self.gateway.serve(self.driver.time_of(instant), SLICE, clients) || is_flooded;
             self.quic.send_batch();
             if let Some(figures) = self.figures.as_ref().filter(|_| next_figures <= instant) {
                 figures.post(serde_json::json!(self.gateway.report()));
                 next_figures = instant + FIGURES_PERIOD;
             }
             self.driver.attend(self.gateway.member(), || self.figures.as_ref().map(Figures::total).into())?;
-            patience = match (has_more || is_flooded, instant - last_packet < Duration::from_secs(1)) {
-                (true, _) => Duration::ZERO,
-                (_, true) => READ_PERIOD,
-                _ => Duration::MAX,
-            };
         }
         Ok(())
+    }
+
+    /// Talks to the other nodes until there is something else to do.
+    fn rest(&mut self, is_busy: bool, is_deserted: bool) -> Result<(), Error> {
+        let is_dozing = is_deserted && !is_busy;
+        let set = self.driver.links.set_dozing(is_dozing, &mut self.quic);
+        set.map_err(|error| Error::new(format!("cannot wait for clients: {error}")))?;
+        if is_dozing {
+            self.driver.send(&mut self.gateway);
+            let next_ping = self.gateway.member().poll_timeout();
+            let patience = next_ping.map_or(Duration::MAX, |due| due - self.driver.now());
+            return self.driver.wait(&mut self.gateway, patience);
+        }
+        let patience = match (is_busy, self.quic.is_handshaking()) {
+            (true, _) => Duration::ZERO,
+            (_, true) => MIN_READ_PERIOD,
+            _ => (READ_SPAN / self.quic.connections().max(1) as u32).max(MIN_READ_PERIOD),
+        };
+        self.driver.exchange(&mut self.gateway, patience)
+    }
+
+    /// True if more packets may wait.
+    fn read(&mut self) -> bool {
+        let started = Instant::now();
+        loop {
+            let instant = Instant::now();
+            let has_more = self.quic.receive(instant, &mut self.events);
+            self.pass_events(instant);
+            if !has_more || started.elapsed() >= MAX_READING {
+                return has_more;
+            }
+        }
+    }
+
+    fn pass_events(&mut self, instant: Instant) {
+        let now = self.driver.time_of(instant);
+        for event in self.events.drain(..) {
+            match event {
+                ServerEvent::Connected(id) => self.gateway.handle_connected(now, id.0),
+                ServerEvent::Message(id, message) => self.gateway.handle_message(now, id.0, &message),
+                ServerEvent::Datagram(id, datagram) => self.gateway.handle_datagram(now, id.0, &datagram),
+                ServerEvent::Closed(id) => self.gateway.handle_disconnected(now, id.0),
+            }
+        }
     }
 }

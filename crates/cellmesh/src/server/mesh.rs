@@ -193,7 +193,7 @@ impl Mesh {
         &self.options.masters[0]
     }
 
-    /// The mesh's figures, at most a tenth of a second old. Fails if a node has, as when game code panics.
+    /// The mesh's figures, at most a third of a second old. Fails if a node has, as when game code panics.
     pub fn status(&mut self) -> Result<Status, Error> {
         for thread in self.threads.extract_if(.., |thread| thread.is_finished()) {
             let role = thread.thread().name().unwrap_or("node").to_owned();

@@ -40,8 +40,9 @@ pub(super) const MAX_RESOLVED_ADDRESSES: usize = 8;
 /// How often `connect_master` looks at its stop flag.
 pub(super) const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
-/// How long an acknowledgement waits for a frame to ride on, unless `ACK_AFTER_BYTES` await it.
-pub(super) const ACK_DELAY: Duration = Duration::from_millis(250);
+/// How long an acknowledgement waits for a frame to ride on, unless `ACK_AFTER_BYTES` await it. It only frees memory,
+/// and one that goes alone wakes the peer.
+pub(super) const ACK_DELAY: Duration = Duration::from_secs(2);
 pub(super) const ACK_AFTER_BYTES: usize = 1 << 20;
 
 /// The bytes read or encrypted at a time.

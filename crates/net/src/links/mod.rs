@@ -90,6 +90,7 @@ pub struct Links {
     events: Vec<LinkEvent>,
     /// The waker or the watched socket has fired, and `wait` has not yet returned for it.
     woken: bool,
+    is_dozing: bool,
     finishing: bool,
     warnings: Warnings,
     scratch: Scratch,
@@ -121,6 +122,7 @@ impl Links {
             joining: Joining::default(),
             events: Vec::new(),
             woken: false,
+            is_dozing: false,
             finishing: false,
             warnings: Warnings::default(),
             scratch: Scratch::default(),
@@ -142,11 +144,16 @@ impl Links {
         self.waker.clone()
     }
 
-    /// Makes `wait` also return when a packet arrives for `server`.
+    /// Begins or ends a gateway's doze, in which a packet for `server` ends a `wait` and frames from cells do not.
+    /// Those are still read whenever a `wait` ends.
     ///
     /// Only an arrival counts, so do not block while [`QuicServer::receive`] says that more may wait.
-    pub fn watch(&mut self, server: &mut QuicServer) -> io::Result<()> {
-        self.poll.registry().register(server.socket(), WATCHED, Interest::READABLE)
+    pub fn set_dozing(&mut self, is_dozing: bool, server: &mut QuicServer) -> io::Result<()> {
+        match (std::mem::replace(&mut self.is_dozing, is_dozing), is_dozing) {
+            (false, true) => self.poll.registry().register(server.socket(), WATCHED, Interest::READABLE),
+            (true, false) => self.poll.registry().deregister(server.socket()),
+            _ => Ok(()),
+        }
     }
 
     /// Takes what a state machine asks for. Nothing is written before `flush` or `wait`.

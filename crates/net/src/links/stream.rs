@@ -24,6 +24,8 @@ pub(super) struct TlsStream {
     /// Reported by `read` after the last data, which may say why the other end left.
     error: Option<io::Error>,
     ending: bool,
+    /// The poll does not know of it.
+    is_muted: bool,
 }
 
 impl TlsStream {
@@ -45,6 +47,7 @@ impl TlsStream {
             hung_up: false,
             error: None,
             ending: false,
+            is_muted: false,
         })
     }
 
@@ -59,6 +62,24 @@ impl TlsStream {
                 Err(error) => self.fail(error),
             }
         }
+    }
+
+    /// A muted stream ends no wait. One that is unmuted raises an event for whatever is waiting.
+    pub fn set_muted(&mut self, is_muted: bool, registry: &Registry, token: Token) {
+        let changed = match (std::mem::replace(&mut self.is_muted, is_muted), is_muted) {
+            (false, true) => registry.deregister(&mut self.tcp),
+            (true, false) => registry.register(&mut self.tcp, token, Interest::READABLE | Interest::WRITABLE),
+            _ => Ok(()),
+        };
+        if let Err(error) = changed {
+            self.fail(error);
+        }
+    }
+
+    /// Only trying shows whether a muted stream is ready.
+    pub fn probe_if_muted(&mut self) {
+        self.readable |= self.is_muted;
+        self.writable |= self.is_muted && !self.hung_up;
     }
 
     fn finish_connecting(&self) -> io::Result<()> {

@@ -28,6 +28,14 @@ impl Links {
         let timeout = if before == (self.events.len(), self.links.len()) { timeout } else { Duration::ZERO };
         let timeout =
             self.next_work(now).map_or(timeout, |at| timeout.min(at.saturating_duration_since(now)));
+        for (&token, connection) in &mut self.connections {
+            let is_to_cell = matches!(connection.phase, Phase::Up(Peer::Cell(_)));
+            connection.stream.set_muted(
+                is_to_cell && self.is_dozing && !self.finishing,
+                self.poll.registry(),
+                token,
+            );
+        }
         match self.poll.poll(&mut self.ready, Some(timeout)) {
             Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(()),
             result => result?,
@@ -41,6 +49,7 @@ impl Links {
                 token => self.connections.get_mut(&token).into_iter().for_each(|it| it.stream.note(event)),
             }
         }
+        self.connections.values_mut().for_each(|connection| connection.stream.probe_if_muted());
         if self.accept_at.is_some_and(|at| at <= now) {
             self.accept(now);
         }

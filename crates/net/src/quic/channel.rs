@@ -185,7 +185,10 @@ impl Channel {
     /// Sends what is queued and whatever QUIC itself has to say, as far as congestion control allows.
     pub fn transmit(&mut self, now: Instant, outlet: &mut impl Outlet) {
         let mut budget = MAX_PACKETS_PER_FLUSH;
-        if !self.connection.is_handshaking() && !self.connection.is_closed() {
+        if self.connection.is_closed() {
+            return congestion::lifted(|| while self.transmit_one(now, outlet, &mut budget) {});
+        }
+        if !self.connection.is_handshaking() {
             self.write_messages();
             // quinn-proto holds one packet's worth. The first datagram may displace what an earlier flush left there;
             // the others first give their predecessors the chance to leave.
@@ -226,7 +229,6 @@ impl Channel {
     pub fn close(&mut self, now: Instant, reason: &str) {
         let reason = &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)];
         self.connection.close(now, 0u32.into(), Bytes::copy_from_slice(reason.as_bytes()));
-        congestion::lift(&self.connection);
         self.outbox = BytesMut::new();
         self.datagrams.clear();
     }

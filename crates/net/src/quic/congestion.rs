@@ -4,40 +4,44 @@
 //! end up at two packets a round trip, and be held back on a path that has ample room.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use quinn_proto::congestion::{Controller, ControllerFactory, CubicConfig};
-use quinn_proto::{Connection, RttEstimator};
+use quinn_proto::RttEstimator;
+use quinn_proto::congestion::{Controller, ControllerFactory, Cubic};
 
 /// So large that quinn-proto also stops pacing.
 const UNLIMITED_BYTES: u64 = 1 << 40;
+
+thread_local! {
+    /// quinn-proto gives no way to change a connection's controller.
+    static IS_LIFTED: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Makes controllers whose window is never under this many bytes.
 pub(super) struct WindowFloor(pub u64);
 
 impl ControllerFactory for WindowFloor {
     fn build(self: Arc<Self>, now: Instant, mtu: u16) -> Box<dyn Controller> {
-        let cubic = Arc::new(CubicConfig::default()).build(now, mtu);
-        Box::new(Floored { cubic, floor_bytes: Arc::new(AtomicU64::new(self.0)) })
+        Box::new(Floored { cubic: Cubic::new(Arc::default(), now, mtu), floor_bytes: self.0 })
     }
 }
 
-/// Lets a closing connection send its last packet.
+/// Runs `send` with no limit on any window, so that a closing connection can send its last packet.
 ///
 /// quinn-proto holds the close back while data is waiting on a full window, and a closed connection's window never
 /// opens again. That is just the state of a client closed for its backlog, which would never learn why.
-pub(super) fn lift(connection: &Connection) {
-    if let Ok(controller) = connection.congestion_state().clone_box().into_any().downcast::<Floored>() {
-        controller.floor_bytes.store(UNLIMITED_BYTES, Ordering::Relaxed);
-    }
+pub(super) fn lifted(send: impl FnOnce()) {
+    IS_LIFTED.set(true);
+    send();
+    IS_LIFTED.set(false);
 }
 
+#[derive(Clone)]
 struct Floored {
-    cubic: Box<dyn Controller>,
-    /// Shared with clones, which are the only way to reach a connection's controller.
-    floor_bytes: Arc<AtomicU64>,
+    cubic: Cubic,
+    floor_bytes: u64,
 }
 
 impl Controller for Floored {
@@ -62,11 +66,11 @@ impl Controller for Floored {
     }
 
     fn window(&self) -> u64 {
-        self.cubic.window().max(self.floor_bytes.load(Ordering::Relaxed))
+        if IS_LIFTED.get() { UNLIMITED_BYTES } else { self.cubic.window().max(self.floor_bytes) }
     }
 
     fn clone_box(&self) -> Box<dyn Controller> {
-        Box::new(Self { cubic: self.cubic.clone_box(), floor_bytes: self.floor_bytes.clone() })
+        Box::new(self.clone())
     }
 
     fn initial_window(&self) -> u64 {

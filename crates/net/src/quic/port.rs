@@ -13,6 +13,7 @@ use quinn_proto::{ConnectionId, ConnectionIdGenerator, HashedConnectionIdGenerat
 use socket2::SockRef;
 
 use super::limits::{MAX_SERVERS_PER_PORT, SOCKET_BUFFER_BYTES};
+use super::udp;
 
 /// Makes the connection ids that lead to one of a port's sockets.
 pub(super) struct SteeredIds {
@@ -64,6 +65,7 @@ pub(super) fn open(address: SocketAddr, count: usize) -> io::Result<Vec<UdpSocke
         }
     }
     sockets.iter().for_each(enlarge_buffers);
+    sockets.iter().for_each(udp::time_arrivals);
     Ok(sockets)
 }
 

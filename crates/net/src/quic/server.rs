@@ -1,7 +1,7 @@
 //! A gateway's end of all its clients' connections, on one socket.
 
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use bytes::{Bytes, BytesMut};
 use mio::net::UdpSocket;
@@ -52,6 +52,10 @@ pub struct QuicServer {
     certificate_hash: [u8; 32],
     max_connections: usize,
     neglect: Duration,
+    /// The latest instant that any connection has been told of; none must see time run backwards.
+    clock: Instant,
+    /// Empty between calls.
+    packets: Vec<udp::Packet>,
 }
 
 impl QuicServer {
@@ -85,6 +89,8 @@ impl QuicServer {
             certificate_hash,
             max_connections,
             neglect,
+            clock: Instant::now(),
+            packets: Vec::new(),
         };
         Ok(sockets.into_iter().zip(endpoints).map(server).collect())
     }
@@ -99,6 +105,16 @@ impl QuicServer {
         self.certificate_hash
     }
 
+    /// How many connections there are, those that are handshaking or closing included.
+    pub fn connections(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// Whether some client is waiting for an answer that only `receive` gives.
+    pub fn is_handshaking(&self) -> bool {
+        self.shared.census.handshaking > 0
+    }
+
     pub(crate) fn socket(&mut self) -> &mut UdpSocket {
         &mut self.shared.batch.socket
     }
@@ -108,12 +124,15 @@ impl QuicServer {
     /// Handshakes are answered at once. Established connections send nothing here, not even acknowledgements.
     pub fn receive(&mut self, now: Instant, events: &mut Vec<ServerEvent>) -> bool {
         let kind = if self.address.is_ipv4() { udp::Kind::ServerV4 } else { udp::Kind::ServerV6 };
-        let (first_id, mut packets, mut has_more) = (self.last_id, Vec::new(), false);
+        let (first_id, mut packets, mut has_more) = (self.last_id, std::mem::take(&mut self.packets), false);
+        let wall_clock = SystemTime::now();
         for _ in 0..MAX_BATCHES_PER_RECEIVE {
             // An error concerns one earlier packet, and others may wait behind it.
             has_more = udp::receive(&self.shared.batch.socket, kind, &mut packets).unwrap_or(true);
             for packet in packets.drain(..) {
                 if let Some(from) = packet.from {
+                    // The wait in the socket is ours, not the path's, and must count in neither end's round trip.
+                    self.clock = self.clock.max(packet.times(now, wall_clock).1);
                     self.handle_packet(now, from, packet.bytes);
                 }
             }
@@ -121,18 +140,20 @@ impl QuicServer {
                 break;
             }
         }
+        self.packets = packets;
         self.send_batch();
         events.append(&mut self.shared.events);
         has_more
     }
 
     fn handle_packet(&mut self, now: Instant, from: SocketAddr, bytes: BytesMut) {
-        match self.shared.endpoint.handle(now, from, None, None, bytes, self.shared.batch.buffer()) {
+        match self.shared.endpoint.handle(self.clock, from, None, None, bytes, self.shared.batch.buffer()) {
             Some(DatagramEvent::ConnectionEvent(handle, packet)) => {
                 let Some(slot) = self.ids.get(&handle).and_then(|id| self.slots.get_mut(id)) else { return };
                 let was_handshaking = slot.phase == Phase::Handshaking;
-                slot.advance(now, Some(packet), &mut self.shared);
+                slot.advance(self.clock, Some(packet), &mut self.shared);
                 if was_handshaking {
+                    self.clock = now;
                     slot.transmit(now, &mut self.shared.batch);
                 }
             }
@@ -170,7 +191,7 @@ impl QuicServer {
     }
 
     fn add(&mut self, now: Instant, channel: Channel) {
-        self.last_id += 1;
+        (self.last_id, self.clock) = (self.last_id + 1, now);
         let id = ConnectionId(self.last_id);
         self.ids.insert(channel.handle, id);
         self.shared.census.handshaking += 1;
@@ -214,6 +235,7 @@ impl QuicServer {
     /// Returns the bytes sent to this client since its previous flush, IP and UDP headers included.
     pub fn flush(&mut self, now: Instant, id: ConnectionId) -> usize {
         let Some(slot) = self.slots.get_mut(&id) else { return 0 };
+        self.clock = now;
         slot.advance(now, None, &mut self.shared);
         slot.transmit(now, &mut self.shared.batch);
         std::mem::take(&mut slot.sent_bytes)
@@ -227,6 +249,7 @@ impl QuicServer {
     /// Sends what is queued, once, and then `reason`, cut to [`MAX_REASON_BYTES`](super::limits::MAX_REASON_BYTES).
     /// No `Closed` event follows.
     pub fn close(&mut self, now: Instant, id: ConnectionId, reason: &str) {
+        self.clock = now;
         self.shared.events.retain(|event| *event != ServerEvent::Closed(id));
         if let Some(slot) = self.slots.get_mut(&id).filter(|slot| slot.phase == Phase::Established) {
             slot.transmit(now, &mut self.shared.batch);
@@ -237,6 +260,7 @@ impl QuicServer {
 
     /// Serves the connections that nobody flushes: those handshaking, closing or neglected. Call it every 20 ms or so.
     pub fn sweep(&mut self, now: Instant, events: &mut Vec<ServerEvent>) {
+        self.clock = now;
         self.slots.retain(|id, slot| {
             let waited = now.saturating_duration_since(slot.since);
             match slot.phase {

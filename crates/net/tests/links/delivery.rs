@@ -105,14 +105,38 @@ fn a_closed_link_can_be_opened_afresh() {
 }
 
 #[test]
-fn the_waker_and_the_watched_socket_each_end_a_wait() {
+fn the_waker_and_a_packet_each_end_a_doze() {
     let mut node = Node::unnamed();
-    let mut server = QuicServer::bind(([127, 0, 0, 1], 0).into(), 1, Duration::from_millis(67)).unwrap();
-    node.links.watch(&mut server).unwrap();
+    let mut server =
+        QuicServer::bind(([127, 0, 0, 1], 0).into(), 1, 1, Duration::from_millis(67)).unwrap().remove(0);
+    node.links.set_dozing(true, &mut server).unwrap();
     let start = Instant::now();
     node.links.waker().wake();
     node.links.wait(PATIENCE, &mut node.events).unwrap();
     let _client = QuicClient::connect(server.local_address(), server.certificate_hash()).unwrap();
     node.links.wait(PATIENCE, &mut node.events).unwrap();
     assert!(start.elapsed() < PATIENCE);
+}
+
+#[test]
+fn a_cells_frames_end_no_doze_and_are_not_lost_by_one() {
+    const NAP: Duration = Duration::from_millis(100);
+    let (mut cell, mut gateway) = pair();
+    let mut server = QuicServer::bind(([127, 0, 0, 1], 0).into(), 1, 1, NAP).unwrap().remove(0);
+    cell.send(GATEWAY, "before");
+    run(&mut cell, &mut gateway, |_, gateway| gateway.events.len() == 1);
+
+    gateway.links.set_dozing(true, &mut server).unwrap();
+    cell.send(GATEWAY, "during");
+    cell.links.flush();
+    let start = Instant::now();
+    gateway.links.wait(NAP, &mut gateway.events).unwrap();
+    assert!(start.elapsed() >= NAP);
+    run(&mut cell, &mut gateway, |_, gateway| gateway.events.len() == 2);
+
+    cell.send(GATEWAY, "after");
+    cell.links.flush();
+    gateway.links.set_dozing(false, &mut server).unwrap();
+    run(&mut cell, &mut gateway, |_, gateway| gateway.events.len() == 3);
+    assert_eq!(gateway.events, ["before", "during", "after"].map(|word| frame(CELL, word)));
 }

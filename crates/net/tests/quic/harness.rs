@@ -45,7 +45,7 @@ impl Relay {
         }
     }
 
-    fn turn(&mut self, now: Instant) {
+    pub fn turn(&mut self, now: Instant) {
         let mut buffer = [0; 2000];
         while let Ok((bytes, from)) = self.socket.recv_from(&mut buffer) {
             let client = *self.client.get_or_insert(from);

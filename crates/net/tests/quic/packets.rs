@@ -76,6 +76,42 @@ fn datagrams_held_back_in_an_outage_do_not_pile_up() {
 }
 
 #[test]
+fn a_stalled_client_is_sent_only_a_window_and_a_few_probes() {
+    let mut pair = Pair::connected();
+    pair.play(0..15);
+    pair.relay.loss_percent = 100;
+    let before = pair.relay.server_packets;
+    pair.play(15..135);
+    // Each is remembered until it is acknowledged or given up.
+    let sent = pair.relay.server_packets - before;
+    assert!(sent < 40, "{sent} packets in 120 flushes");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_wait_in_the_servers_socket_is_no_part_of_the_round_trip() {
+    const WAIT: Duration = Duration::from_millis(30);
+    let mut pair = Pair::connected();
+    pair.play(0..5);
+    for _ in 0..20 {
+        pair.client.send_datagram(b"input");
+        pair.client.flush(pair.now);
+        pair.relay.turn(pair.now);
+        let sent = std::time::Instant::now();
+        std::thread::sleep(WAIT);
+        pair.now += sent.elapsed();
+        pair.server.receive(pair.now, &mut pair.server_events);
+        pair.server.send_datagram(pair.id, b"state");
+        pair.server.flush(pair.now, pair.id);
+        pair.server.send_batch();
+        pair.relay.turn(pair.now);
+        pair.client.receive(pair.now, &mut pair.client_events);
+    }
+    let round_trip = pair.client.traffic().round_trip;
+    assert!(round_trip < WAIT / 2, "{round_trip:?}");
+}
+
+#[test]
 fn flushes_report_every_byte_that_the_client_receives() {
     let mut pair = Pair::connecting(9, |_| {});
     pair.run(|pair| !pair.server_events.is_empty());

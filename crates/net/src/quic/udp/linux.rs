@@ -2,8 +2,8 @@
 
 use std::cell::RefCell;
 use std::io::{self, IoSliceMut};
-use std::net::{SocketAddr, UdpSocket};
-use std::os::fd::AsRawFd;
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, AsRawFd};
 use std::time::{Duration, SystemTime};
 
 use nix::errno::Errno;
@@ -21,14 +21,13 @@ struct Inbox {
 
 thread_local! {
     static INBOX: RefCell<Inbox> = RefCell::new(Inbox {
-        headers: [Some(nix::cmsg_space!(TimeSpec)), None, None]
-            .map(|control| MultiHeaders::preallocate(BATCH_PACKETS, control)),
+        headers: [(); 3].map(|()| MultiHeaders::preallocate(BATCH_PACKETS, Some(nix::cmsg_space!(TimeSpec)))),
         buffers: vec![[0; RECEIVE_BYTES]; BATCH_PACKETS].into(),
     });
 }
 
 /// Asks the kernel to note when each packet arrives.
-pub fn time_arrivals(socket: &UdpSocket) {
+pub fn time_arrivals(socket: &impl AsFd) {
     // Where a sandbox refuses, packets are timed as they are read.
     _ = socket::setsockopt(socket, sockopt::ReceiveTimestampns, &true);
 }

@@ -25,7 +25,7 @@ impl Socket for mio::net::UdpSocket {
 }
 
 /// Does nothing: packets are timed as they are read.
-pub fn time_arrivals(_: &UdpSocket) {}
+pub fn time_arrivals(_: &impl Socket) {}
 
 /// Appends up to one batch of packets. True if more may wait.
 pub fn receive(socket: &impl Socket, _: Kind, packets: &mut Vec<Packet>) -> io::Result<bool> {
