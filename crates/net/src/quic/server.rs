@@ -1,22 +1,18 @@
 //! A gateway's end of all its clients' connections, on one socket.
 
-use std::io;
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use bytes::{Bytes, BytesMut};
 use mio::net::UdpSocket;
 use quinn_proto::{ConnectionHandle, DatagramEvent, Incoming};
 use rustc_hash::FxHashMap;
-use socket2::SockRef;
 
 use super::channel::{Channel, Outlet};
 use super::limits::IDLE_TIMEOUT;
 use super::slot::{Batch, Census, Phase, Shared, Slot};
-use super::{QuicError, config, udp};
+use super::{QuicError, config, port, udp};
 
-/// Asked of the kernel for each direction: room for the inputs that arrive while a busy gateway is flushing.
-const SOCKET_BUFFER_BYTES: usize = 8 << 20;
 /// The most batches read in one `receive`.
 const MAX_BATCHES_PER_RECEIVE: usize = 16;
 /// After this many new connections `receive` reads no further batch, as each costs a signature.
@@ -56,21 +52,31 @@ pub struct QuicServer {
     certificate_hash: [u8; 32],
     max_connections: usize,
     neglect: Duration,
+    /// The latest instant that any connection has been told of; none must see time run backwards.
+    clock: Instant,
+    /// Empty between calls.
+    packets: Vec<udp::Packet>,
 }
 
 impl QuicServer {
-    /// Listens with a fresh certificate. The caller means to flush each connection once every `flush_period`.
+    /// Makes `count` servers that share a port and a fresh certificate, and nothing else. New clients are spread evenly
+    /// over them. There is only one where the system cannot do that, and never over
+    /// [`MAX_SERVERS_PER_PORT`](super::limits::MAX_SERVERS_PER_PORT). Once one is dropped, the rest can only send.
+    ///
+    /// Each holds `max_connections`. The caller means to flush each connection once every `flush_period`.
     pub fn bind(
         address: SocketAddr,
+        count: usize,
         max_connections: usize,
         flush_period: Duration,
-    ) -> Result<Self, QuicError> {
+    ) -> Result<Vec<Self>, QuicError> {
         let error = |cause| QuicError::Bind { address, cause };
-        let socket = open_socket(address).map_err(error)?;
+        let sockets = port::open(address, count).map_err(error)?;
+        let address = sockets[0].local_addr().map_err(error)?;
         let neglect = flush_period.saturating_mul(MAX_MISSED_FLUSHES).min(IDLE_TIMEOUT / 4);
-        let (endpoint, certificate_hash) = config::server(flush_period, neglect)?;
-        Ok(Self {
-            address: socket.local_addr().map_err(error)?,
+        let (endpoints, certificate_hash) = config::servers(sockets.len(), flush_period, neglect)?;
+        let server = |(socket, endpoint)| Self {
+            address,
             shared: Shared {
                 endpoint,
                 batch: Batch::new(socket),
@@ -83,7 +89,10 @@ impl QuicServer {
             certificate_hash,
             max_connections,
             neglect,
-        })
+            clock: Instant::now(),
+            packets: Vec::new(),
+        };
+        Ok(sockets.into_iter().zip(endpoints).map(server).collect())
     }
 
     /// The address that the server listens on.
@@ -96,6 +105,16 @@ impl QuicServer {
         self.certificate_hash
     }
 
+    /// How many connections there are, those that are handshaking or closing included.
+    pub fn connections(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// Whether some client is waiting for an answer that only `receive` gives.
+    pub fn is_handshaking(&self) -> bool {
+        self.shared.census.handshaking > 0
+    }
+
     pub(crate) fn socket(&mut self) -> &mut UdpSocket {
         &mut self.shared.batch.socket
     }
@@ -105,12 +124,15 @@ impl QuicServer {
     /// Handshakes are answered at once. Established connections send nothing here, not even acknowledgements.
     pub fn receive(&mut self, now: Instant, events: &mut Vec<ServerEvent>) -> bool {
         let kind = if self.address.is_ipv4() { udp::Kind::ServerV4 } else { udp::Kind::ServerV6 };
-        let (first_id, mut packets, mut has_more) = (self.last_id, Vec::new(), false);
+        let (first_id, mut packets, mut has_more) = (self.last_id, std::mem::take(&mut self.packets), false);
+        let wall_clock = SystemTime::now();
         for _ in 0..MAX_BATCHES_PER_RECEIVE {
             // An error concerns one earlier packet, and others may wait behind it.
             has_more = udp::receive(&self.shared.batch.socket, kind, &mut packets).unwrap_or(true);
             for packet in packets.drain(..) {
                 if let Some(from) = packet.from {
+                    // The wait in the socket is ours, not the path's, and must count in neither end's round trip.
+                    self.clock = self.clock.max(packet.times(now, wall_clock).1);
                     self.handle_packet(now, from, packet.bytes);
                 }
             }
@@ -118,18 +140,20 @@ impl QuicServer {
                 break;
             }
         }
+        self.packets = packets;
         self.send_batch();
         events.append(&mut self.shared.events);
         has_more
     }
 
     fn handle_packet(&mut self, now: Instant, from: SocketAddr, bytes: BytesMut) {
-        match self.shared.endpoint.handle(now, from, None, None, bytes, self.shared.batch.buffer()) {
+        match self.shared.endpoint.handle(self.clock, from, None, None, bytes, self.shared.batch.buffer()) {
             Some(DatagramEvent::ConnectionEvent(handle, packet)) => {
                 let Some(slot) = self.ids.get(&handle).and_then(|id| self.slots.get_mut(id)) else { return };
                 let was_handshaking = slot.phase == Phase::Handshaking;
-                slot.advance(now, Some(packet), &mut self.shared);
+                slot.advance(self.clock, Some(packet), &mut self.shared);
                 if was_handshaking {
+                    self.clock = now;
                     slot.transmit(now, &mut self.shared.batch);
                 }
             }
@@ -167,7 +191,7 @@ impl QuicServer {
     }
 
     fn add(&mut self, now: Instant, channel: Channel) {
-        self.last_id += 1;
+        (self.last_id, self.clock) = (self.last_id + 1, now);
         let id = ConnectionId(self.last_id);
         self.ids.insert(channel.handle, id);
         self.shared.census.handshaking += 1;
@@ -211,6 +235,7 @@ impl QuicServer {
     /// Returns the bytes sent to this client since its previous flush, IP and UDP headers included.
     pub fn flush(&mut self, now: Instant, id: ConnectionId) -> usize {
         let Some(slot) = self.slots.get_mut(&id) else { return 0 };
+        self.clock = now;
         slot.advance(now, None, &mut self.shared);
         slot.transmit(now, &mut self.shared.batch);
         std::mem::take(&mut slot.sent_bytes)
@@ -224,6 +249,7 @@ impl QuicServer {
     /// Sends what is queued, once, and then `reason`, cut to [`MAX_REASON_BYTES`](super::limits::MAX_REASON_BYTES).
     /// No `Closed` event follows.
     pub fn close(&mut self, now: Instant, id: ConnectionId, reason: &str) {
+        self.clock = now;
         self.shared.events.retain(|event| *event != ServerEvent::Closed(id));
         if let Some(slot) = self.slots.get_mut(&id).filter(|slot| slot.phase == Phase::Established) {
             slot.transmit(now, &mut self.shared.batch);
@@ -234,6 +260,7 @@ impl QuicServer {
 
     /// Serves the connections that nobody flushes: those handshaking, closing or neglected. Call it every 20 ms or so.
     pub fn sweep(&mut self, now: Instant, events: &mut Vec<ServerEvent>) {
+        self.clock = now;
         self.slots.retain(|id, slot| {
             let waited = now.saturating_duration_since(slot.since);
             match slot.phase {
@@ -253,14 +280,4 @@ impl QuicServer {
         self.send_batch();
         events.append(&mut self.shared.events);
     }
-}
-
-fn open_socket(address: SocketAddr) -> io::Result<UdpSocket> {
-    let socket = UdpSocket::bind(address)?;
-    let options = SockRef::from(&socket);
-    // Linux grants what it can; other systems refuse a size over their limit, so ask for less until they agree.
-    let sizes = || std::iter::successors(Some(SOCKET_BUFFER_BYTES), |bytes| Some(bytes / 2)).take(6);
-    sizes().find(|bytes| options.set_recv_buffer_size(*bytes).is_ok());
-    sizes().find(|bytes| options.set_send_buffer_size(*bytes).is_ok());
-    Ok(socket)
 }
