@@ -40,7 +40,7 @@ const run = (engine, program, args, keys) => {
   try {
     figures = JSON.parse(child.stdout);
   } catch {
-    throw new Error(`${engine} printed something other than JSON: ${child.stdout.slice(0, 200)}`);
+    throw new Error(`${engine} printed something other than JSON: ${child.stdout.trim().slice(0, 200)}`);
   }
   const missing = keys.filter((key) => !Number.isFinite(figures?.[key]) || figures[key] < 0);
   if (missing.length > 0) throw new Error(`${engine} printed no valid figure for ${missing.join(", ")}`);

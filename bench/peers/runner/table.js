@@ -15,7 +15,7 @@ const NOTES = [
 /** @param {import("./verdict.js").Verdict} verdict */
 export const ratios = ({ fastest_peer, ratio, ratio_without_peer_search }) =>
   `${fastest_peer} takes ${ratio.toFixed(1)} times cellmesh's CPU ` +
-  `(${ratio_without_peer_search.toFixed(1)} times if only cellmesh pays for a search)`;
+  `(${ratio_without_peer_search.toFixed(1)} without the peer's search)`;
 
 /** @type {(name: string, cells: string[]) => string} */
 const row = (name, cells) => name.padEnd(16) + cells.map((cell) => cell.padStart(16)).join("");
