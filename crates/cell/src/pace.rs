@@ -1,6 +1,7 @@
 //! When a tick may begin, and which of the frames that have arrived belong to it.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
 use cellmesh_wire::batch::Batch;
 use cellmesh_wire::control::ToMaster;
@@ -66,12 +67,7 @@ impl Pace {
         if !self.is_missing_a_batch(tick) {
             return Some(timetable.start_of(tick));
         }
-        // After a pause that all cells shared, each is late and still gives the others time to answer. Half a
-        // tick of that leaves room to catch up even beside a dead neighbour. A tick that has taken longer than the
-        // timetable yet allows for has probably taken the neighbours longer too.
-        let longest = timetable.period().mul_f64(MAX_STRETCH / timetable.stretch());
-        let tick_length = |ended: Time| (ended - self.last_began).min(longest).max(timetable.period());
-        let patience = self.last_ended.map(|ended| ended + tick_length(ended) / 2);
+        let patience = self.last_ended.map(|ended| ended + patience(ended - self.last_began, timetable));
         patience.into_iter().chain([timetable.start_of(tick + 1)]).max()
     }
 
@@ -112,6 +108,17 @@ impl Pace {
     pub fn take_errands(&mut self, tick: Tick) -> Vec<(GatewayId, Errands)> {
         take_due(&mut self.errands, |errands| errands.tick <= tick)
     }
+}
+
+/// How long after a tick of some length a cell waits for its neighbours, however late it is itself.
+fn patience(length: Duration, timetable: Timetable) -> Duration {
+    if length <= timetable.period() {
+        // After a pause that all cells shared, each is late and still gives the others time to answer. Half a
+        // tick of that leaves room to catch up even beside a dead neighbour.
+        return timetable.period() / 2;
+    }
+    // A load that the timetable does not yet allow for has probably struck the neighbours too, and some harder.
+    (2 * length).min(timetable.period().mul_f64(MAX_STRETCH / timetable.stretch()))
 }
 
 fn take_due<K: Ord + Copy, T>(

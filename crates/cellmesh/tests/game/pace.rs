@@ -60,17 +60,35 @@ fn a_world_that_is_slowed_is_the_same_world() {
         let [mut slowed, mut free] = [cells, 1]
             .map(|cells| Simulation::builder(&zoo::game(BEASTS)).cells(cells).seed(seed).start().unwrap());
         slowed.run_seconds(2.0);
-        load(&mut slowed, times);
-        assert!(pass(&mut slowed, 5.0) < 100);
+        println!("seed {seed}");
+        for step in 1..=8 {
+            load(&mut slowed, f64::powf(times, f64::from(step) / 8.0));
+            pass(&mut slowed, 0.5);
+        }
+        for _ in 0..5 {
+            assert!(pass(&mut slowed, 1.0) < 25);
+            assert_sound(&mut slowed);
+        }
         slowed.set_machine_speeds(INSTANT, INSTANT);
         pass(&mut slowed, 2.0);
         while free.tick() < slowed.tick() {
             free.step();
         }
-        println!("seed {seed}");
         assert_sound(&mut slowed);
         assert_eq!(slowed.world_hash(), free.world_hash());
     }
+}
+
+/// A cell at ease cannot tell a neighbour that has just become slow from one that has stalled.
+#[test]
+fn a_sudden_and_uneven_load_makes_ticks_stale_only_until_the_master_has_heard_of_it() {
+    let mut sim = Simulation::builder(&zoo::game(BEASTS)).cells(7).seed(2).start().unwrap();
+    sim.run_seconds(2.0);
+    load(&mut sim, 3.0);
+    pass(&mut sim, 1.0);
+    let stale = sim.status().stale_ticks();
+    assert!(pass(&mut sim, 5.0) < 100);
+    assert_eq!((sim.status().stale_ticks(), sim.violations()), (stale, vec![]));
 }
 
 #[test]

@@ -78,8 +78,9 @@ impl Mail {
                     case.breach(format_args!("a message from {from} to {to} is lost"));
                 }
             }
-            // A target that is not alive may yet be born.
-            queue.back().is_some_and(|last| tick - last.1 <= lost_after) || case.after.contains_key(to)
+            // A target that is not alive may yet be born, and late if its cell is stalled.
+            queue.back().is_some_and(|last| tick - last.1.max(case.last_gap) <= lost_after)
+                || case.after.contains_key(to)
         });
     }
 }
