@@ -16,15 +16,16 @@ pub(crate) fn charge(travels: &mut Travels, think_us: f32) {
     travels.cost_us += (sample - travels.cost_us) / 16.0;
 }
 
-/// At most `limit` points with the same total load. Ids are random, so the lowest are a fair and steady sample.
-pub(crate) fn sample(mut points: Vec<(EntityId, LoadPoint)>, limit: usize) -> Vec<LoadPoint> {
+/// Takes the points, and gives at most `limit` with the same total load.
+/// Ids are random, so the lowest are a fair and steady sample.
+pub(crate) fn sample(points: &mut Vec<(EntityId, LoadPoint)>, limit: usize) -> Vec<LoadPoint> {
     let total =
         |points: &[(EntityId, LoadPoint)]| points.iter().map(|point| f64::from(point.1.load)).sum::<f64>();
-    let whole = total(&points);
+    let whole = total(points);
     if points.len() > limit {
         points.select_nth_unstable_by_key(limit, |point| point.0);
         points.truncate(limit);
     }
-    let scale = (whole / total(&points)) as f32;
-    points.into_iter().map(|(_, point)| LoadPoint { load: point.load * scale, ..point }).collect()
+    let scale = (whole / total(points)) as f32;
+    points.drain(..).map(|(_, point)| LoadPoint { load: point.load * scale, ..point }).collect()
 }

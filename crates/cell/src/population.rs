@@ -1,11 +1,20 @@
 //! The entities that a cell owns, and when each next needs attention. One that sleeps is never looked at.
+//!
+//! No game can tell in which order turns come, so they go chunk by chunk: neighbours read the same ghosts and
+//! write to the same news, which are then in the cache.
 
 use std::collections::BTreeSet;
+use std::hint::black_box;
 
 use cellmesh_wire::chunk::Chunk;
-use cellmesh_wire::entity::{Entity, Move};
+use cellmesh_wire::entity::{Entity, Move, Seat};
 use cellmesh_wire::{EntityId, Tick};
 use rustc_hash::FxHashMap;
+
+use crate::publisher::Listing;
+
+/// The residents that are fetched from memory together, ahead of their turns.
+const FETCHED_TOGETHER: usize = 16;
 
 /// An entity, with what only its present owner needs to know of it.
 #[derive(Debug)]
@@ -15,16 +24,17 @@ pub(crate) struct Resident {
     pub anchors: Vec<Chunk>,
     pub moving: Option<Move>,
     /// Where other cells last heard of it.
-    pub ghosted_in: Option<Chunk>,
+    pub ghosted: Listing,
     /// Where gateways did.
-    pub shown_in: Option<Chunk>,
-    /// Whether it is on the list for the next update of the gateways.
-    pub awaits_showing: bool,
+    pub shown: Listing,
+    /// Whether what clients see of it has changed since.
+    pub looks_different: bool,
     /// Its turns since the last report to the master.
     pub turns: u32,
     /// Whether it has yet to have a turn since another cell, perhaps of an older build, wrote it.
     pub may_lack_fields: bool,
     next_turn: Tick,
+    slot: u32,
 }
 
 impl Resident {
@@ -33,24 +43,57 @@ impl Resident {
             entity,
             anchors: Vec::new(),
             moving: None,
-            ghosted_in: None,
-            shown_in: None,
-            awaits_showing: false,
+            ghosted: Listing::default(),
+            shown: Listing::default(),
+            looks_different: false,
             turns: 0,
             may_lack_fields: false,
             next_turn: Tick::NEVER,
+            slot: 0,
         })
+    }
+
+    /// The earliest tick in which it has something to do.
+    fn wanted_turn(&self) -> Tick {
+        let entity = &self.entity;
+        let has_deeds = |seat: &Seat| !seat.inputs.is_empty() || !seat.messages.is_empty() || seat.left;
+        if entity.seat.as_deref().is_some_and(has_deeds) {
+            return Tick::LONG_AGO;
+        }
+        let landing = entity.teleports.front().map(|landing| landing.0);
+        entity.inbox.iter().map(|letter| letter.due).chain(landing).fold(entity.wakes, Tick::min)
+    }
+
+    /// Its place in the order of turns: the low bits of its chunk, then its slot.
+    fn ticket(&self) -> u64 {
+        let [x, y, z] = self.ghosted.chunk.unwrap_or_default().0.map(|part| part as u64);
+        (x & 0xfff) << 52 | (y & 0xfff) << 40 | (z & 0xff) << 32 | u64::from(self.slot)
+    }
+
+    /// Reads a little of every part of it, wherever the compiler has put them.
+    fn glance(&self) -> u64 {
+        let Entity { id, kind, at, thought, teleports, inbox, travels, .. } = &self.entity;
+        let chunks = [self.ghosted.chunk, self.shown.chunk].iter().flatten().count();
+        let counts = chunks + teleports.len() + inbox.len() + self.anchors.len() + usize::from(*kind);
+        id.0 ^ at.y.to_bits()
+            ^ thought.0 as u64
+            ^ u64::from(travels.pace.to_bits() ^ self.slot)
+            ^ counts as u64
     }
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Population {
-    residents: FxHashMap<EntityId, Box<Resident>>,
+    /// A resident keeps its slot while it is out for its turn.
+    residents: Vec<Option<Box<Resident>>>,
+    free_slots: Vec<u32>,
+    slots: FxHashMap<EntityId, u32>,
     /// The last tick whose turns have been lined up.
     lined_up: Tick,
-    turns: Vec<EntityId>,
+    /// Tickets, the next last. One may be out of date, so the resident in its slot has the last word.
+    turns: Vec<u64>,
     /// Most entities are due in the very next tick, and take this short way.
-    soon: Vec<EntityId>,
+    soon: Vec<u64>,
     later: BTreeSet<(Tick, EntityId)>,
     births: BTreeSet<(Tick, EntityId)>,
 }
@@ -60,29 +103,47 @@ impl Population {
         Self { lined_up: tick, ..Self::default() }
     }
 
-    /// Adds a resident, or puts one back, and books its next turn.
-    pub fn insert(&mut self, resident: Box<Resident>) {
-        let entity = &resident.entity;
-        let (id, birth) = (entity.id, entity.unborn_until);
-        let has_deeds = |seat: &cellmesh_wire::entity::Seat| {
-            !seat.inputs.is_empty() || !seat.messages.is_empty() || seat.left
-        };
-        let next = match entity.seat.as_deref().is_some_and(has_deeds) {
-            true => Tick::LONG_AGO,
-            false => {
-                let landing = entity.teleports.front().map(|landing| landing.0);
-                entity.inbox.iter().map(|letter| letter.due).chain(landing).fold(entity.wakes, Tick::min)
-            }
-        };
-        self.residents.insert(id, resident);
+    /// Adds a resident, and books its next turn.
+    pub fn insert(&mut self, mut resident: Box<Resident>) {
+        let (id, birth) = (resident.entity.id, resident.entity.unborn_until);
+        self.remove(id);
+        resident.slot = self.free_slots.pop().unwrap_or_else(|| {
+            self.residents.push(None);
+            (self.residents.len() - 1) as u32
+        });
+        self.slots.insert(id, resident.slot);
         self.births.extend(birth.map(|birth| (birth, id)));
-        self.wake(id, next);
+        self.put_back(resident);
+    }
+
+    /// Takes a resident out for a moment, so that it can be written together with the rest of the zone.
+    pub fn lend(&mut self, id: EntityId) -> Option<Box<Resident>> {
+        self.residents[*self.slots.get(&id)? as usize].take()
+    }
+
+    /// Returns a resident that [`Self::take_next`] or [`Self::lend`] gave, and books its next turn.
+    pub fn put_back(&mut self, resident: Box<Resident>) {
+        let (slot, tick) = (resident.slot, resident.wanted_turn());
+        self.residents[slot as usize] = Some(resident);
+        self.book(slot, tick);
+    }
+
+    /// Frees the slot of a resident that is out, and will not be put back.
+    pub fn release(&mut self, resident: &Resident) {
+        self.slots.remove(&resident.entity.id);
+        self.free_slots.push(resident.slot);
     }
 
     /// Gives an entity a turn at `tick` at the latest, or as soon after as it may have one.
     pub fn wake(&mut self, id: EntityId, tick: Tick) {
-        let Some(resident) = self.residents.get_mut(&id) else { return };
-        let tick = tick.max(resident.entity.thought + 1).max(self.lined_up + 1);
+        if let Some(&slot) = self.slots.get(&id) {
+            self.book(slot, tick);
+        }
+    }
+
+    fn book(&mut self, slot: u32, tick: Tick) {
+        let Some(resident) = &mut self.residents[slot as usize] else { return };
+        let (id, tick) = (resident.entity.id, tick.max(resident.entity.thought + 1).max(self.lined_up + 1));
         if tick >= resident.next_turn || resident.entity.unborn_until.is_some() {
             return;
         }
@@ -91,14 +152,15 @@ impl Population {
         }
         resident.next_turn = tick;
         if tick == self.lined_up + 1 {
-            self.soon.push(id);
+            self.soon.push(resident.ticket());
         } else {
             self.later.insert((tick, id));
         }
     }
 
     pub fn remove(&mut self, id: EntityId) -> Option<Box<Resident>> {
-        let mut resident = self.residents.remove(&id)?;
+        let mut resident = self.lend(id)?;
+        self.release(&resident);
         if resident.next_turn > self.lined_up + 1 {
             self.later.remove(&(resident.next_turn, id));
         }
@@ -114,17 +176,42 @@ impl Population {
         self.turns.append(&mut self.soon);
         while let Some(&(_, id)) = self.later.first().filter(|first| first.0 <= tick) {
             self.later.pop_first();
-            self.turns.push(id);
+            let ticket = self.get(id).map(Resident::ticket);
+            self.turns.extend(ticket);
         }
+        self.turns.sort_unstable();
     }
 
     /// Takes out the next entity that has a turn in this tick.
     pub fn take_next(&mut self) -> Option<Box<Resident>> {
         loop {
-            let id = self.turns.pop()?;
-            if self.get(id).is_some_and(|resident| resident.next_turn <= self.lined_up) {
-                return self.remove(id);
+            if self.turns.len().is_multiple_of(FETCHED_TOGETHER) {
+                self.fetch_ahead();
             }
+            let slot = &mut self.residents[self.turns.pop()? as u32 as usize];
+            if let Some(mut resident) = slot.take_if(|resident| resident.next_turn <= self.lined_up) {
+                resident.next_turn = Tick::NEVER;
+                return Some(resident);
+            }
+        }
+    }
+
+    /// Reads that do not depend on each other wait for memory together. In their turns they would wait one by one.
+    fn fetch_ahead(&self) {
+        let tickets = self.turns.iter().rev().take(FETCHED_TOGETHER);
+        let next = tickets.filter_map(|&ticket| self.residents[ticket as u32 as usize].as_deref());
+        black_box(next.clone().fold(0, |sum, resident| sum ^ resident.glance()));
+        for Resident { entity, .. } in next {
+            let inputs = entity.seat.as_ref().map(|seat| seat.inputs.len());
+            black_box((entity.record.first().copied(), entity.record.last().copied(), inputs));
+        }
+    }
+
+    /// The same, for entities that are about to be given their players' deeds.
+    pub fn fetch_seats(&self, ids: impl Iterator<Item = EntityId>) {
+        for resident in ids.filter_map(|id| self.get(id)) {
+            let seat = resident.entity.seat.as_ref().map(|seat| (seat.deeds_received, seat.inputs.len()));
+            black_box((seat, resident.next_turn, resident.entity.thought));
         }
     }
 
@@ -135,15 +222,19 @@ impl Population {
     }
 
     pub fn get(&self, id: EntityId) -> Option<&Resident> {
-        self.residents.get(&id).map(Box::as_ref)
+        self.residents[*self.slots.get(&id)? as usize].as_deref()
     }
 
     pub fn get_mut(&mut self, id: EntityId) -> Option<&mut Resident> {
-        self.residents.get_mut(&id).map(Box::as_mut)
+        self.residents[*self.slots.get(&id)? as usize].as_deref_mut()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Resident> {
-        self.residents.values().map(Box::as_ref)
+        self.residents.iter().filter_map(Option::as_deref)
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = EntityId> {
+        self.slots.keys().copied()
     }
 
     /// The ids of the residents that a test picks.
@@ -152,10 +243,10 @@ impl Population {
     }
 
     pub fn living(&self) -> usize {
-        self.residents.len() - self.births.len()
+        self.slots.len() - self.births.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.residents.is_empty()
+        self.slots.is_empty()
     }
 }

@@ -2,16 +2,31 @@
 
 use std::collections::BTreeMap;
 
-use bytes::Bytes;
 use cellmesh_wire::chunk::Chunk;
 use cellmesh_wire::news::{Item, News, Put};
-use cellmesh_wire::{EntityId, Epoch, Tick};
-use rustc_hash::FxHashMap;
+use cellmesh_wire::{EntityId, Epoch, Tick, pool};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// Where an entity stands with one publisher.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Listing {
+    /// Where subscribers last heard of it, perhaps from its last owner.
+    pub chunk: Option<Chunk>,
+    /// Whether it is among that chunk's entities here.
+    is_member: bool,
+}
+
+impl Listing {
+    /// That of an entity which has just been handed over.
+    pub fn inherited(chunk: Option<Chunk>) -> Self {
+        Self { chunk, is_member: false }
+    }
+}
 
 #[derive(Debug)]
 struct Topic<P> {
-    /// Each entity's latest item, for a new subscriber.
-    entities: FxHashMap<EntityId, Vec<u8>>,
+    /// What a new subscriber is sent.
+    entities: FxHashSet<EntityId>,
     changes: Vec<u8>,
     subscribers: Vec<Subscriber<P>>,
     listed: bool,
@@ -32,19 +47,18 @@ pub(crate) struct Publisher<P> {
     touched: Vec<Chunk>,
     /// How many chunks each peer subscribes to.
     peers: BTreeMap<P, usize>,
-    item: Vec<u8>,
 }
 
 impl<P> Default for Publisher<P> {
     fn default() -> Self {
-        Self { topics: FxHashMap::default(), touched: Vec::new(), peers: BTreeMap::new(), item: Vec::new() }
+        Self { topics: FxHashMap::default(), touched: Vec::new(), peers: BTreeMap::new() }
     }
 }
 
 impl<P: Copy + Ord> Publisher<P> {
     fn touch(&mut self, chunk: Chunk) -> &mut Topic<P> {
         let topic = self.topics.entry(chunk).or_insert_with(|| Topic {
-            entities: FxHashMap::default(),
+            entities: FxHashSet::default(),
             changes: Vec::new(),
             subscribers: Vec::new(),
             listed: false,
@@ -55,31 +69,28 @@ impl<P: Copy + Ord> Publisher<P> {
         topic
     }
 
-    /// Publishes an entity, if it has changed. `shown_in` is where subscribers last heard of it.
-    pub fn put(&mut self, shown_in: &mut Option<Chunk>, chunk: Chunk, put: Put<'_>) {
-        if *shown_in != Some(chunk) {
-            self.remove(shown_in, put.id, put.epoch);
-            *shown_in = Some(chunk);
+    /// Publishes a change.
+    pub fn put(&mut self, listing: &mut Listing, chunk: Chunk, put: Put<'_>) {
+        if listing.chunk != Some(chunk) {
+            self.remove(listing, put.id, put.epoch);
+            listing.chunk = Some(chunk);
         }
-        let mut item = std::mem::take(&mut self.item);
-        item.clear();
-        Item::Put(put).write(&mut item);
         let topic = self.touch(chunk);
-        let latest = topic.entities.entry(put.id).or_default();
-        if *latest != item {
-            latest.clone_from(&item);
-            topic.changes.extend_from_slice(&item);
+        if !std::mem::replace(&mut listing.is_member, true) {
+            topic.entities.insert(put.id);
         }
-        self.item = item;
+        if !topic.subscribers.is_empty() {
+            Item::Put(put).write(&mut topic.changes);
+        }
     }
 
-    pub fn remove(&mut self, shown_in: &mut Option<Chunk>, id: EntityId, epoch: Epoch) {
-        self.withdraw(shown_in.take(), id, Item::Remove(id, epoch));
+    pub fn remove(&mut self, listing: &mut Listing, id: EntityId, epoch: Epoch) {
+        self.withdraw(std::mem::take(listing).chunk, id, Item::Remove(id, epoch));
     }
 
     /// Stops publishing an entity that another cell now does.
-    pub fn pass(&mut self, shown_in: Option<Chunk>, id: EntityId, epoch: Epoch) {
-        self.withdraw(shown_in, id, Item::Passed(id, epoch));
+    pub fn pass(&mut self, listing: Listing, id: EntityId, epoch: Epoch) {
+        self.withdraw(listing.chunk, id, Item::Passed(id, epoch));
     }
 
     fn withdraw(&mut self, shown_in: Option<Chunk>, id: EntityId, item: Item<'_>) {
@@ -124,18 +135,26 @@ impl<P: Copy + Ord> Publisher<P> {
     }
 
     /// Gives each subscriber the changes since the last flush, or the whole chunk if it is new.
-    pub fn flush(&mut self, mut deliver: impl FnMut(P, News)) {
+    /// `describe` appends the item of an entity as it now stands.
+    pub fn flush(
+        &mut self,
+        mut describe: impl FnMut(EntityId, &mut Vec<u8>),
+        mut deliver: impl FnMut(P, News),
+    ) {
         for chunk in self.touched.drain(..) {
             let Some(topic) = self.topics.get_mut(&chunk) else { continue };
             let (mut whole, mut changes) = (None, None);
             for Subscriber { peer, since, has_whole } in &mut topic.subscribers {
                 if !std::mem::replace(has_whole, true) {
-                    let encode =
-                        || Bytes::from(topic.entities.values().flatten().copied().collect::<Vec<u8>>());
+                    let encode = || {
+                        let mut items = Vec::new();
+                        topic.entities.iter().for_each(|&id| describe(id, &mut items));
+                        bytes::Bytes::from(items)
+                    };
                     let items = whole.get_or_insert_with(encode).clone();
                     deliver(*peer, News { chunk, whole_since: Some(*since), items });
                 } else if !topic.changes.is_empty() {
-                    let items = changes.get_or_insert_with(|| Bytes::copy_from_slice(&topic.changes)).clone();
+                    let items = changes.get_or_insert_with(|| pool::copy(&topic.changes)).clone();
                     deliver(*peer, News { chunk, whole_since: None, items });
                 }
             }

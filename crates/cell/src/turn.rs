@@ -46,6 +46,8 @@ impl TurnState {
         let (entity, now) = (&mut resident.entity, zone.tick);
         let own =
             zone.journal.is_kept().then(|| news::digest(entity.id, entity.kind, entity.at, &entity.record));
+        zone.before_turn.0 = entity.at;
+        zone.before_turn.1.clone_from(&entity.record);
         if let Some(kind) =
             zone.schema.kind(entity.kind).filter(|_| std::mem::take(&mut resident.may_lack_fields))
         {
@@ -277,9 +279,11 @@ impl<'a> Turn<'a> {
         (self.resident.entity.seat.as_ref().map_or(&[], |seat| &seat.input), self.state.has_fresh_input)
     }
 
-    /// The player's messages that have arrived, in order.
-    pub fn take_player_messages(&mut self) -> Vec<PlayerMessage> {
-        self.resident.entity.seat.as_mut().map(|seat| std::mem::take(&mut seat.messages)).unwrap_or_default()
+    /// Moves the player's messages that have arrived to the end of a list, in order.
+    pub fn take_player_messages(&mut self, into: &mut Vec<PlayerMessage>) {
+        if let Some(seat) = &mut self.resident.entity.seat {
+            into.append(&mut seat.messages);
+        }
     }
 
     /// Whether the player has just gone. If so, the entity has no player from now on.

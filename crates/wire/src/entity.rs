@@ -89,6 +89,7 @@ pub struct Letter {
     /// Its type.
     pub tag: Tag,
     /// Its fields.
+    #[serde(deserialize_with = "crate::pool::deserialize")]
     pub record: Bytes,
 }
 
@@ -123,6 +124,7 @@ pub struct PlayerMessage {
     /// The client's number for the request that this is, or answers.
     pub request: Option<u32>,
     /// Its fields.
+    #[serde(deserialize_with = "crate::pool::deserialize")]
     pub record: Bytes,
 }
 

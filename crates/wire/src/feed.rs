@@ -26,7 +26,7 @@ pub struct Errands {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Deed {
     /// The input for one tick.
-    Input(Bytes),
+    Input(#[serde(deserialize_with = "crate::pool::deserialize")] Bytes),
     /// A message or a request.
     Message(PlayerMessage),
     /// The player has gone.
@@ -66,6 +66,7 @@ pub struct SeatReport {
     /// How many wait for theirs.
     pub inputs_waiting: u8,
     /// The fields that only this player sees.
+    #[serde(deserialize_with = "crate::pool::deserialize")]
     pub own_record: Bytes,
 }
 

@@ -15,6 +15,7 @@ pub mod mirror;
 pub mod news;
 pub mod node;
 pub mod play;
+pub mod pool;
 pub mod record;
 pub mod schema;
 pub mod stream;

@@ -1,4 +1,6 @@
 //! The receiving end of chunk news: copies of the entities in the chunks that a node subscribes to.
+//!
+//! A chunk's copies lie side by side, because both news and queries go through a chunk at a time.
 
 use glam::DVec3;
 use rustc_hash::FxHashMap;
@@ -7,9 +9,6 @@ use crate::chunk::Chunk;
 use crate::news::{Item, News, Put};
 use crate::schema::KindIndex;
 use crate::{CellId, DecodeError, EntityId, Epoch, Tick};
-
-/// A copy's place in a mirror.
-type Slot = u32;
 
 /// A copy of an entity.
 #[derive(Debug)]
@@ -25,41 +24,57 @@ pub struct Image<T> {
     /// Whatever else the node keeps of it.
     pub data: T,
     epoch: Epoch,
-    chunk: Chunk,
-    /// Its index in its chunk's list.
-    place: usize,
     expires: Tick,
+    /// The index of the copy that came after it in the last news. Cells keep to one order from tick to tick, so
+    /// this guess saves a look-up in a table that is too large for the cache.
+    follower: u32,
 }
 
+/// One chunk that is subscribed to.
 #[derive(Debug)]
-struct Subscription {
+struct Shelf<T> {
     since: Tick,
     /// The cells that have sent all that they have here, so that their changes mean something.
     heard: Vec<CellId>,
-    slots: Vec<Slot>,
+    images: Vec<Image<T>>,
+    /// The guess at the first copy in the next news.
+    leader: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Place {
+    shelf: u32,
+    index: u32,
 }
 
 /// Copies of entities, by id and by chunk.
 #[derive(Debug)]
 pub struct Mirror<T> {
-    images: Vec<Option<Image<T>>>,
-    free: Vec<Slot>,
-    slots: FxHashMap<EntityId, Slot>,
-    chunks: FxHashMap<Chunk, Subscription>,
+    shelves: Vec<Shelf<T>>,
+    free_shelves: Vec<u32>,
+    chunks: FxHashMap<Chunk, u32>,
+    places: FxHashMap<EntityId, Place>,
     /// Removal waits for [`Self::settle`]: other news of the same tick may say where the entity went.
-    expiring: Vec<Slot>,
+    expiring: Vec<EntityId>,
     grace_ticks: i64,
     population_version: u64,
+}
+
+impl<T> Image<T> {
+    fn expire(&mut self, at: Tick) -> EntityId {
+        self.expires = self.expires.min(at);
+        self.id
+    }
 }
 
 impl<T: Default> Mirror<T> {
     /// An empty mirror, which keeps a handed-over entity for `grace_ticks` while its new owner is silent.
     pub fn new(grace_ticks: i64) -> Self {
         Self {
-            images: Vec::new(),
-            free: Vec::new(),
-            slots: FxHashMap::default(),
+            shelves: Vec::new(),
+            free_shelves: Vec::new(),
             chunks: FxHashMap::default(),
+            places: FxHashMap::default(),
             expiring: Vec::new(),
             grace_ticks,
             population_version: 0,
@@ -68,19 +83,35 @@ impl<T: Default> Mirror<T> {
 
     /// Starts taking news of a chunk that answers a subscription made at `since`.
     pub fn open(&mut self, chunk: Chunk, since: Tick) {
-        self.chunks.entry(chunk).or_insert(Subscription { since, heard: Vec::new(), slots: Vec::new() });
+        self.chunks.entry(chunk).or_insert_with(|| {
+            let shelf = self.free_shelves.pop().unwrap_or_else(|| {
+                self.shelves.push(Shelf { since, heard: Vec::new(), images: Vec::new(), leader: 0 });
+                (self.shelves.len() - 1) as u32
+            });
+            self.shelves[shelf as usize].since = since;
+            shelf
+        });
     }
 
     /// Forgets a chunk and all in it.
     pub fn close(&mut self, chunk: Chunk) {
-        for slot in self.chunks.remove(&chunk).map(|subscription| subscription.slots).unwrap_or_default() {
-            self.release(slot);
+        let Some(number) = self.chunks.remove(&chunk) else { return };
+        let shelf = &mut self.shelves[number as usize];
+        shelf.heard.clear();
+        for image in std::mem::take(&mut shelf.images) {
+            self.places.remove(&image.id);
+            self.population_version += 1;
         }
+        self.free_shelves.push(number);
+    }
+
+    fn shelf(&self, chunk: Chunk) -> Option<&Shelf<T>> {
+        self.chunks.get(&chunk).map(|&shelf| &self.shelves[shelf as usize])
     }
 
     /// Whether a cell has answered the subscription to a chunk.
     pub fn has_heard(&self, chunk: Chunk, cell: CellId) -> bool {
-        self.chunks.get(&chunk).is_some_and(|subscription| subscription.heard.contains(&cell))
+        self.shelf(chunk).is_some_and(|shelf| shelf.heard.contains(&cell))
     }
 
     /// Applies news, and calls `fill` for each entity that it puts.
@@ -91,22 +122,23 @@ impl<T: Default> Mirror<T> {
         now: Tick,
         mut fill: impl FnMut(&mut T, &Put<'_>),
     ) -> Result<(), DecodeError> {
-        let Some(subscription) = self.chunks.get_mut(&news.chunk) else { return Ok(()) };
-        let heard = subscription.heard.contains(&from);
+        let Some(&number) = self.chunks.get(&news.chunk) else { return Ok(()) };
+        let shelf = &mut self.shelves[number as usize];
+        let heard = shelf.heard.contains(&from);
         match news.whole_since {
-            Some(since) if since == subscription.since => {
-                subscription.heard.extend((!heard).then_some(from));
-                for slot in subscription.slots.clone() {
-                    self.expire_if(slot, now, |image| image.owner == from);
-                }
+            Some(since) if since == shelf.since => {
+                shelf.heard.extend((!heard).then_some(from));
+                let theirs = shelf.images.iter_mut().filter(|image| image.owner == from);
+                self.expiring.extend(theirs.map(|image| image.expire(now)));
             }
             None if heard => {}
             _ => return Ok(()),
         }
+        let mut previous = None;
         for item in Item::read_all(&news.items) {
             let (id, epoch, at) = match item? {
                 Item::Put(put) => {
-                    if let Some(image) = self.put(from, news.chunk, &put) {
+                    if let Some(image) = self.put(from, number, &mut previous, &put) {
                         fill(&mut image.data, &put);
                     }
                     continue;
@@ -114,124 +146,121 @@ impl<T: Default> Mirror<T> {
                 Item::Remove(id, epoch) => (id, epoch, now),
                 Item::Passed(id, epoch) => (id, epoch, now + self.grace_ticks),
             };
-            if let Some(&slot) = self.slots.get(&id) {
-                self.expire_if(slot, at, |image| image.epoch <= epoch && image.chunk == news.chunk);
+            if let Some(place) = self.places.get(&id).filter(|place| place.shelf == number) {
+                let image = &mut self.shelves[number as usize].images[place.index as usize];
+                self.expiring.extend((image.epoch <= epoch).then(|| image.expire(at)));
             }
         }
         Ok(())
     }
 
-    fn expire_if(&mut self, slot: Slot, at: Tick, applies: impl FnOnce(&Image<T>) -> bool) {
-        if let Some(image) = self.images[slot as usize].as_mut().filter(|image| applies(image)) {
-            image.expires = image.expires.min(at);
-            self.expiring.push(slot);
-        }
-    }
-
-    fn put(&mut self, from: CellId, chunk: Chunk, put: &Put<'_>) -> Option<&mut Image<T>> {
-        let Put { id, epoch, kind, at, .. } = *put;
-        let (slot, listed) = match self.slots.get(&id).copied() {
-            Some(slot) => {
-                let image = self.get(slot).filter(|image| image.epoch <= epoch && image.kind == kind)?;
-                let stays = image.chunk == chunk;
-                if !stays {
-                    self.unlist(slot);
+    /// `previous` is the index of the copy that the same news last put. Nothing leaves a shelf during its own news.
+    fn put(
+        &mut self,
+        from: CellId,
+        number: u32,
+        previous: &mut Option<usize>,
+        put: &Put<'_>,
+    ) -> Option<&mut Image<T>> {
+        let shelf = &self.shelves[number as usize];
+        let guess = previous.map_or(shelf.leader, |index| shelf.images[index].follower);
+        let index = match shelf.images.get(guess as usize) {
+            Some(image) if image.id == put.id => Self::admits(image, put).then_some(guess)?,
+            _ => {
+                let index = self.shelve(from, number, put)?;
+                let shelf = &mut self.shelves[number as usize];
+                match *previous {
+                    Some(previous) => shelf.images[previous].follower = index,
+                    None => shelf.leader = index,
                 }
-                (slot, stays)
-            }
-            None => {
-                let slot = self.free.pop().unwrap_or_else(|| {
-                    self.images.push(None);
-                    (self.images.len() - 1) as Slot
-                });
-                self.slots.insert(id, slot);
-                self.population_version += 1;
-                (slot, false)
+                index
             }
         };
-        let image = self.images[slot as usize].get_or_insert_with(|| Image {
-            id,
-            kind,
-            at,
-            owner: from,
-            data: T::default(),
-            epoch,
-            chunk,
-            place: 0,
-            expires: Tick::NEVER,
-        });
-        (image.at, image.owner, image.epoch, image.expires) = (at, from, epoch, Tick::NEVER);
-        if !listed {
-            let slots = &mut self.chunks.get_mut(&chunk)?.slots;
-            (image.chunk, image.place) = (chunk, slots.len());
-            slots.push(slot);
-        }
+        *previous = Some(index as usize);
+        let image = &mut self.shelves[number as usize].images[index as usize];
+        (image.at, image.owner, image.epoch, image.expires) = (put.at, from, put.epoch, Tick::NEVER);
         Some(image)
+    }
+
+    fn admits(image: &Image<T>, put: &Put<'_>) -> bool {
+        image.epoch <= put.epoch && image.kind == put.kind
+    }
+
+    /// The index of an entity's copy on a shelf, to which it is moved or added if need be.
+    fn shelve(&mut self, owner: CellId, shelf: u32, put: &Put<'_>) -> Option<u32> {
+        let Put { id, epoch, kind, at, .. } = *put;
+        let image = match self.places.get(&id).copied() {
+            Some(place) if !Self::admits(self.get(place), put) => return None,
+            Some(place) if place.shelf == shelf => return Some(place.index),
+            Some(place) => self.unshelve(place),
+            None => {
+                self.population_version += 1;
+                Image { id, kind, at, owner, data: T::default(), epoch, expires: Tick::NEVER, follower: 0 }
+            }
+        };
+        let images = &mut self.shelves[shelf as usize].images;
+        let index = images.len() as u32;
+        images.push(image);
+        self.places.insert(id, Place { shelf, index });
+        Some(index)
+    }
+
+    fn unshelve(&mut self, place: Place) -> Image<T> {
+        let images = &mut self.shelves[place.shelf as usize].images;
+        let image = images.swap_remove(place.index as usize);
+        if let Some(moved) = images.get(place.index as usize) {
+            self.places.insert(moved.id, place);
+        }
+        image
     }
 
     /// Removes what the news applied so far has removed.
     pub fn settle(&mut self, now: Tick) {
-        for slot in std::mem::take(&mut self.expiring) {
-            match self.get(slot).map(|image| image.expires) {
-                None | Some(Tick::NEVER) => {}
-                Some(expires) if expires > now => self.expiring.push(slot),
-                Some(_) => {
-                    self.unlist(slot);
-                    self.release(slot);
-                }
+        let mut expiring = std::mem::take(&mut self.expiring);
+        expiring.retain(|id| {
+            let Some(&place) = self.places.get(id) else { return false };
+            let expires = self.get(place).expires;
+            if expires <= now {
+                self.unshelve(place);
+                self.places.remove(id);
+                self.population_version += 1;
             }
-        }
+            now < expires && expires < Tick::NEVER
+        });
+        self.expiring = expiring;
     }
 
     /// Drops the entities of a cell that has gone, after the grace in which a new owner may claim them.
     pub fn forget_cell(&mut self, cell: CellId, now: Tick) {
-        for slot in 0..self.images.len() as Slot {
-            self.expire_if(slot, now + self.grace_ticks, |image| image.owner == cell);
-        }
-        self.chunks.values_mut().for_each(|subscription| subscription.heard.retain(|&heard| heard != cell));
-    }
-
-    fn unlist(&mut self, slot: Slot) {
-        let Some(&Image { chunk, place, .. }) = self.get(slot) else { return };
-        let Some(Subscription { slots, .. }) = self.chunks.get_mut(&chunk) else { return };
-        slots.swap_remove(place);
-        if let Some(moved) = slots.get(place).and_then(|&moved| self.images[moved as usize].as_mut()) {
-            moved.place = place;
+        for shelf in &mut self.shelves {
+            shelf.heard.retain(|&heard| heard != cell);
+            let theirs = shelf.images.iter_mut().filter(|image| image.owner == cell);
+            self.expiring.extend(theirs.map(|image| image.expire(now + self.grace_ticks)));
         }
     }
 
-    fn release(&mut self, slot: Slot) {
-        if let Some(image) = self.images[slot as usize].take() {
-            self.slots.remove(&image.id);
-            self.free.push(slot);
-            self.population_version += 1;
-        }
-    }
-
-    #[inline]
-    fn get(&self, slot: Slot) -> Option<&Image<T>> {
-        self.images.get(slot as usize)?.as_ref()
+    fn get(&self, place: Place) -> &Image<T> {
+        &self.shelves[place.shelf as usize].images[place.index as usize]
     }
 
     /// The copy of an entity.
     pub fn find(&self, id: EntityId) -> Option<&Image<T>> {
-        self.get(*self.slots.get(&id)?)
+        self.places.get(&id).map(|&place| self.get(place))
     }
 
     /// The copies in a chunk, in no particular order.
     pub fn in_chunk(&self, chunk: Chunk) -> impl Iterator<Item = &Image<T>> {
-        let slots = self.chunks.get(&chunk).map_or(&[][..], |subscription| &subscription.slots);
-        slots.iter().filter_map(|&slot| self.get(slot))
+        self.shelf(chunk).map_or(&[][..], |shelf| &shelf.images).iter()
     }
 
     /// Every copy, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = &Image<T>> {
-        self.images.iter().flatten()
+        self.shelves.iter().flat_map(|shelf| &shelf.images)
     }
 
     /// The number of copies.
     pub fn count(&self) -> usize {
-        self.slots.len()
+        self.places.len()
     }
 
     /// Rises whenever a copy comes or goes.

@@ -17,6 +17,7 @@ pub struct News {
     /// Answers the subscription made at this tick: the items are all that the sender has in the chunk.
     pub whole_since: Option<Tick>,
     /// [`Item`]s, encoded once for all subscribers.
+    #[serde(deserialize_with = "crate::pool::deserialize")]
     pub items: Bytes,
 }
 
@@ -87,6 +88,7 @@ impl<'a> Item<'a> {
     }
 
     /// The items in some bytes. Ends after the first error.
+    #[inline]
     pub fn read_all(bytes: &'a [u8]) -> impl Iterator<Item = Result<Self, DecodeError>> {
         let mut reader = Reader(bytes);
         std::iter::from_fn(move || {
@@ -99,6 +101,7 @@ impl<'a> Item<'a> {
         })
     }
 
+    #[inline]
     fn read(code: u8, reader: &mut Reader<'a>) -> Option<Self> {
         let id = EntityId(u64::from_le_bytes(reader.array()?));
         let epoch = Epoch(reader.varint()?.try_into().ok()?);

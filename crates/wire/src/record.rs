@@ -24,6 +24,7 @@ pub struct Entry<'a> {
 }
 
 /// The fields of a record, up to the first broken one.
+#[inline]
 pub fn entries(record: &[u8]) -> impl Iterator<Item = Entry<'_>> {
     let mut reader = Reader(record);
     std::iter::from_fn(move || {
@@ -53,10 +54,24 @@ pub fn push(record: &mut Vec<u8>, tag: Tag, audience: Audience, write: impl FnOn
     if header < 0x80 {
         record[header_at] = header as u8;
     } else {
-        let mut long = Vec::new();
-        put_varint(&mut long, header);
-        record.splice(header_at..=header_at, long);
+        lengthen_header(record, header_at, header);
     }
+}
+
+/// Replaces a header's one byte by as many as it needs.
+fn lengthen_header(record: &mut Vec<u8>, header_at: usize, header: u64) {
+    record.remove(header_at);
+    let value_end = record.len();
+    put_varint(record, header);
+    let header_bytes = record.len() - value_end;
+    record[header_at..].rotate_right(header_bytes);
+}
+
+/// Whether some audiences read the same in two records.
+pub fn reads_alike(one: &[u8], other: &[u8], audiences: Audiences) -> bool {
+    let read =
+        |record| entries(record).filter(move |each| audiences.has(each.audience)).map(|each| each.whole);
+    one == other || read(one).eq(read(other))
 }
 
 /// Appends the fields that some audiences read.

@@ -17,6 +17,7 @@ impl Tick {
     pub const LONG_AGO: Self = Self(i64::MIN);
 
     /// Whether this is one of the ticks that come every `period`.
+    #[inline]
     pub fn is_every(self, period: i64) -> bool {
         self.0.rem_euclid(period.max(1)) == 0
     }
@@ -24,6 +25,7 @@ impl Tick {
 
 impl Add<i64> for Tick {
     type Output = Self;
+    #[inline]
     fn add(self, ticks: i64) -> Self {
         Self(self.0.saturating_add(ticks))
     }
@@ -31,6 +33,7 @@ impl Add<i64> for Tick {
 
 impl Sub<i64> for Tick {
     type Output = Self;
+    #[inline]
     fn sub(self, ticks: i64) -> Self {
         Self(self.0.saturating_sub(ticks))
     }
@@ -38,6 +41,7 @@ impl Sub<i64> for Tick {
 
 impl Sub for Tick {
     type Output = i64;
+    #[inline]
     fn sub(self, earlier: Self) -> i64 {
         self.0.saturating_sub(earlier.0)
     }

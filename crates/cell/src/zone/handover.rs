@@ -10,6 +10,7 @@ use super::Zone;
 use crate::placement::Verdict;
 use crate::population::Resident;
 use crate::post::Route;
+use crate::publisher::Listing;
 
 /// After the masts move, this many entities a tick are judged until all have been. It reaches those that sleep,
 /// which are no load and can wait, unless the cell is being drained.
@@ -27,7 +28,7 @@ impl Zone {
 
     pub(super) fn plan_handovers(&mut self) {
         if self.sweep.is_empty() && std::mem::take(&mut self.sweep_again) {
-            self.sweep = self.population.select(|_| true);
+            self.sweep.extend(self.population.ids());
         }
         // The world's first entities must all reach their cells before tick 0.
         let share = match self.placement.has_mast() {
@@ -117,17 +118,20 @@ impl Zone {
     fn send_handover(&mut self, id: EntityId, to: CellId) {
         self.leaving.remove(&id);
         let Some(resident) = self.population.remove(id) else { return };
-        let Resident { mut entity, mut anchors, ghosted_in, shown_in, .. } = *resident;
+        let Resident { mut entity, mut anchors, ghosted, shown, .. } = *resident;
         self.interest.anchor(self.tick, &mut anchors, std::iter::empty());
-        self.ghosts.pass(ghosted_in, id, entity.epoch);
-        self.feeds.pass(shown_in, id, entity.epoch);
+        self.ghosts.pass(ghosted, id, entity.epoch);
+        self.feeds.pass(shown, id, entity.epoch);
         self.post.forward(id, Route::To(to), self.tick + self.far);
         if entity.unborn_until.is_none() {
             entity.travels = self.placement.after_handover(self.tick, entity.travels, to);
             self.counters.handovers += 1;
         }
         entity.epoch = entity.epoch.next();
-        self.outbox.batch(to).parcels.push(Parcel::Handover(Box::new(Handover { entity, shown_in })));
+        self.outbox
+            .batch(to)
+            .parcels
+            .push(Parcel::Handover(Box::new(Handover { entity, shown_in: shown.chunk })));
     }
 
     /// Takes over an entity that its last owner sent at the end of tick `sent`.
@@ -146,7 +150,8 @@ impl Zone {
             seat.left |= self.has_lost(seat.gateway);
         }
         let mut resident = Resident::new(entity);
-        (resident.ghosted_in, resident.shown_in, resident.may_lack_fields) = (ghosted_in, shown_in, true);
+        (resident.ghosted, resident.shown) = (Listing::inherited(ghosted_in), Listing::inherited(shown_in));
+        resident.may_lack_fields = true;
         if is_born {
             self.changed.push(id);
             self.report_seat(&resident);

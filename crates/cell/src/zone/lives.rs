@@ -8,6 +8,7 @@ use glam::DVec3;
 
 use super::Zone;
 use crate::journal::Event;
+use crate::placement::Verdict;
 use crate::population::Resident;
 use crate::post::Route;
 
@@ -84,23 +85,28 @@ impl Zone {
     }
 
     pub fn settle_after_turn(&mut self, mut resident: Box<Resident>, began_teleport: bool) {
-        let id = resident.entity.id;
-        self.anchor(&mut resident);
-        self.changed.push(id);
-        self.active.extend((resident.turns == 0).then_some(id));
-        resident.turns += 1;
+        let (id, chunk) = (resident.entity.id, self.sense_chunk(&resident.entity));
+        let has_one_anchor = resident.anchors.len() == 1 && resident.entity.teleports.is_empty();
+        if !has_one_anchor || resident.ghosted.chunk != chunk {
+            self.anchor(&mut resident);
+        }
+        self.publish_turn(&mut resident, chunk);
+        self.note_turn(&mut resident);
         if began_teleport {
             self.announce(&resident);
         }
         let sleeps = resident.entity.wakes > self.tick + 1;
         if began_teleport || sleeps || (self.tick + id.0 as i64 % JUDGE_EVERY).is_every(JUDGE_EVERY) {
-            self.to_judge.push(id);
+            // Nearly all stay, and need not be fetched again at the end of the tick.
+            let verdict = self.placement.judge(self.tick, &resident.entity, self.body(resident.entity.kind));
+            self.to_judge.extend((verdict != Verdict::Stay).then_some(id));
         }
-        self.population.insert(resident);
+        self.population.put_back(resident);
     }
 
     pub fn bury(&mut self, mut resident: Box<Resident>) {
         let id = resident.entity.id;
+        self.population.release(&resident);
         self.unseat(&mut resident.entity);
         self.withdraw(&mut resident);
         self.interest.anchor(self.tick, &mut resident.anchors, std::iter::empty());

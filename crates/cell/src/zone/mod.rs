@@ -20,13 +20,15 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use cellmesh_wire::batch::{Batch, Parcel};
 use cellmesh_wire::chunk::{Chunk, Grid};
-use cellmesh_wire::control::{Counters, Roster, World};
-use cellmesh_wire::entity::Letter;
+use cellmesh_wire::control::{Counters, REPORT_PERIOD_S, Roster, World};
+use cellmesh_wire::entity::{Entity, Letter};
 use cellmesh_wire::feed::Errands;
+use cellmesh_wire::map::LoadPoint;
 use cellmesh_wire::member::Member;
 use cellmesh_wire::mirror::Mirror;
 use cellmesh_wire::schema::{Body, KindIndex, Schema};
 use cellmesh_wire::{CellId, EntityId, GatewayId, Tick};
+use glam::DVec3;
 
 pub use self::lives::Newborn;
 pub use self::players::{Admission, Join};
@@ -50,6 +52,7 @@ pub(crate) struct Zone {
     pub seed: u64,
     /// K.
     pub far: i64,
+    memory_ticks: i64,
     pub grid: Grid,
     pub tick: Tick,
     pub counters: Counters,
@@ -78,9 +81,13 @@ pub(crate) struct Zone {
     ghosts: Publisher<CellId>,
     feeds: Publisher<GatewayId>,
     view_grid: Grid,
-    /// Entities to publish to cells at the end of this tick, and to gateways at the next update.
+    /// Entities that have changed outside a turn, to publish to cells at the end of this tick.
     changed: Vec<EntityId>,
+    /// Entities to publish to gateways at the next update, though they may have no turn in its tick.
     unshown: Vec<EntityId>,
+    /// The position and the fields with which the present turn began.
+    pub before_turn: (DVec3, Vec<u8>),
+    scratch: Vec<u8>,
 
     post: Post,
     /// Messages to route at the end of this tick, and whether they were sent from here.
@@ -95,8 +102,11 @@ pub(crate) struct Zone {
     /// Announced entities: until when they are expected, and the chunks held for them.
     expected: BTreeMap<EntityId, (Tick, Vec<Chunk>)>,
 
-    /// Entities that have had a turn since the last report.
-    active: Vec<EntityId>,
+    /// Entities that have fallen asleep since the last report.
+    dozed: Vec<EntityId>,
+    /// What the next report says of each entity that has had a turn since the last.
+    load: Vec<(EntityId, LoadPoint)>,
+    report_period: i64,
     pub dump_at: Option<Tick>,
     last_busy: Tick,
 }
@@ -109,6 +119,7 @@ impl Zone {
             me,
             seed: world.seed,
             far: rules.far(),
+            memory_ticks: rules.ticks_in(MEMORY_S).max(4 * rules.far()),
             grid,
             tick,
             counters: Counters::default(),
@@ -132,6 +143,8 @@ impl Zone {
             view_grid: schema.view_grid(),
             changed: Vec::new(),
             unshown: Vec::new(),
+            before_turn: Default::default(),
+            scratch: Vec::new(),
             post: Post::new(me),
             letters: Vec::new(),
             placement: Placement::new(me, rules),
@@ -140,7 +153,9 @@ impl Zone {
             sweep_again: false,
             leaving: BTreeSet::new(),
             expected: BTreeMap::new(),
-            active: Vec::new(),
+            dozed: Vec::new(),
+            load: Vec::new(),
+            report_period: rules.ticks_in(REPORT_PERIOD_S),
             dump_at: None,
             last_busy: tick,
             schema,
@@ -151,8 +166,13 @@ impl Zone {
         self.schema.kind(kind)?.body
     }
 
+    /// The chunk in which an entity is sensed, unless it is world-wide.
+    fn sense_chunk(&self, entity: &Entity) -> Option<Chunk> {
+        self.body(entity.kind).map(|_| self.grid.chunk_of(entity.at))
+    }
+
     pub fn forgotten_before(&self) -> Tick {
-        self.tick - self.schema.rules.ticks_in(MEMORY_S).max(4 * self.far)
+        self.tick - self.memory_ticks
     }
 
     pub fn mark_stale(&self, cause: &'static str) {

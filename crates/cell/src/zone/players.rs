@@ -4,7 +4,7 @@ use cellmesh_wire::entity::{Entity, Seat};
 use cellmesh_wire::feed::{Deed, Errands, Notice, SeatReport};
 use cellmesh_wire::play::INPUT_WINDOW;
 use cellmesh_wire::schema::Audiences;
-use cellmesh_wire::{EntityId, GatewayId, SessionId, Tick, hash, record};
+use cellmesh_wire::{EntityId, GatewayId, SessionId, Tick, hash, pool, record};
 use glam::DVec3;
 
 use super::{Newborn, Zone};
@@ -49,6 +49,7 @@ impl Zone {
             let random_seed = hash::of_words(&[!self.seed, session.0, self.tick.0 as u64]);
             self.joins.push_back(Join { session, name, random_seed, gateway });
         }
+        self.population.fetch_seats(errands.deeds.iter().map(|deed| deed.0));
         errands.deeds.into_iter().for_each(|(id, number, deed)| self.receive_deed(gateway, id, number, deed));
     }
 
@@ -103,7 +104,7 @@ impl Zone {
     }
 
     pub(super) fn report_seat(&mut self, resident: &Resident) {
-        if let Some((gateway, report)) = seat_report(resident) {
+        if let Some((gateway, report)) = seat_report(resident, &mut self.scratch) {
             self.outbox.feed(gateway).seats.push(report);
         }
     }
@@ -129,10 +130,10 @@ impl Zone {
     }
 }
 
-pub(super) fn seat_report(resident: &Resident) -> Option<(GatewayId, SeatReport)> {
+fn seat_report(resident: &Resident, own_record: &mut Vec<u8>) -> Option<(GatewayId, SeatReport)> {
     let (entity, seat) = (&resident.entity, resident.entity.seat.as_ref()?);
-    let mut own_record = Vec::new();
-    record::filter(&entity.record, Audiences::OWNER, &mut own_record);
+    own_record.clear();
+    record::filter(&entity.record, Audiences::OWNER, own_record);
     let report = SeatReport {
         session: seat.session,
         entity: entity.id,
@@ -142,7 +143,7 @@ pub(super) fn seat_report(resident: &Resident) -> Option<(GatewayId, SeatReport)
         deeds_received: seat.deeds_received,
         inputs_applied: seat.inputs_applied,
         inputs_waiting: seat.inputs.len() as u8,
-        own_record: own_record.into(),
+        own_record: pool::copy(own_record),
     };
     Some((seat.gateway, report))
 }

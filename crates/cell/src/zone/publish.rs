@@ -3,18 +3,31 @@
 use cellmesh_wire::batch::{Batch, Worldwide};
 use cellmesh_wire::chunk::Chunk;
 use cellmesh_wire::entity::Entity;
-use cellmesh_wire::news::{self, Put};
+use cellmesh_wire::news::{self, Item, Put};
 use cellmesh_wire::schema::Audiences;
-use cellmesh_wire::{CellId, record};
+use cellmesh_wire::{CellId, EntityId, pool, record};
 
 use super::Zone;
-use super::players::seat_report;
-use crate::population::Resident;
+use crate::population::{Population, Resident};
 
-fn put_of<'a>(entity: &Entity, audiences: Audiences, record: &'a mut Vec<u8>) -> Put<'a> {
+/// An entity as an audience reads it. Only cells are told of its coming handover.
+fn put_of<'a>(resident: &Resident, audiences: Audiences, record: &'a mut Vec<u8>) -> Put<'a> {
+    let Entity { id, epoch, kind, at, .. } = resident.entity;
     record.clear();
-    record::filter(&entity.record, audiences, record);
-    Put { id: entity.id, epoch: entity.epoch, kind: entity.kind, at: entity.at, moving: None, record }
+    record::filter(&resident.entity.record, audiences, record);
+    Put { id, epoch, kind, at, moving: resident.moving.filter(|_| audiences == Audiences::GHOST), record }
+}
+
+fn describer(
+    population: &Population,
+    audiences: Audiences,
+    record: &mut Vec<u8>,
+) -> impl FnMut(EntityId, &mut Vec<u8>) {
+    move |id, items| {
+        if let Some(resident) = population.get(id) {
+            Item::Put(put_of(resident, audiences, record)).write(items);
+        }
+    }
 }
 
 impl Zone {
@@ -64,9 +77,54 @@ impl Zone {
         for cell in self.ghosts.peers() {
             self.outbox.batch(cell).more = true;
         }
-        if self.tick.is_every(self.schema.rules.update_every.into()) {
+        if self.is_update_tick() {
             self.publish_feeds();
         }
+    }
+
+    fn is_update_tick(&self) -> bool {
+        self.tick.is_every(self.schema.rules.update_every.into())
+    }
+
+    /// Publishes what a turn has changed, while the entity is still in the cache. `chunk` is where it now is,
+    /// unless it is world-wide.
+    pub(super) fn publish_turn(&mut self, resident: &mut Resident, chunk: Option<Chunk>) {
+        let ((at_before, before), entity) = (&self.before_turn, &resident.entity);
+        let has_moved = at_before.to_array().map(f64::to_bits) != entity.at.to_array().map(f64::to_bits);
+        let differs = |audiences| has_moved || !record::reads_alike(before, &entity.record, audiences);
+        if chunk.is_none() || differs(Audiences::GHOST) {
+            resident.looks_different |= differs(Audiences::PUBLIC);
+            self.publish_ghost(resident, chunk);
+        }
+        if self.is_update_tick() {
+            self.show(resident);
+        } else if resident.entity.wakes > self.tick + 1 {
+            // One that stays awake is shown after a later turn.
+            self.unshown.push(resident.entity.id);
+        }
+    }
+
+    fn publish_ghost(&mut self, resident: &mut Resident, chunk: Option<Chunk>) {
+        let put = put_of(resident, Audiences::GHOST, &mut self.scratch);
+        let Some(chunk) = chunk else {
+            let state = Worldwide { id: put.id, kind: put.kind, record: Some(pool::copy(put.record)) };
+            return self.broadcast(state);
+        };
+        self.ghosts.put(&mut resident.ghosted, chunk, put);
+        if !self.interest.is_ready(chunk) {
+            self.mark_stale("an entity entered a chunk before it was subscribed");
+        }
+    }
+
+    /// Tells the gateways how an entity looks if that has changed, and how far its player's deeds have come.
+    fn show(&mut self, resident: &mut Resident) {
+        if std::mem::take(&mut resident.looks_different) {
+            let has_body = self.body(resident.entity.kind).is_some();
+            let put = put_of(resident, Audiences::PUBLIC, &mut self.scratch);
+            let chunk = if has_body { self.view_grid.chunk_of(put.at) } else { Chunk::WORLDWIDE };
+            self.feeds.put(&mut resident.shown, chunk, put);
+        }
+        self.report_seat(resident);
     }
 
     fn unsubscribe(&mut self) {
@@ -87,29 +145,18 @@ impl Zone {
     }
 
     fn publish_ghosts(&mut self) {
-        let (mut record, mut changed) = (Vec::new(), std::mem::take(&mut self.changed));
-        for id in changed.drain(..) {
-            let Some(resident) = self.population.get_mut(id) else { continue };
-            if resident.entity.unborn_until.is_some() {
-                continue;
-            }
-            if !std::mem::replace(&mut resident.awaits_showing, true) {
+        while let Some(id) = self.changed.pop() {
+            let Some(mut resident) = self.population.lend(id) else { continue };
+            if resident.entity.unborn_until.is_none() {
+                let chunk = self.sense_chunk(&resident.entity);
+                self.publish_ghost(&mut resident, chunk);
+                resident.looks_different = true;
                 self.unshown.push(id);
             }
-            let put =
-                Put { moving: resident.moving, ..put_of(&resident.entity, Audiences::GHOST, &mut record) };
-            if self.schema.kind(put.kind).is_some_and(|kind| kind.body.is_some()) {
-                let chunk = self.grid.chunk_of(put.at);
-                self.ghosts.put(&mut resident.ghosted_in, chunk, put);
-                if !self.interest.is_ready(chunk) {
-                    self.mark_stale("an entity entered a chunk before it was subscribed");
-                }
-            } else {
-                self.broadcast(Worldwide { id, kind: put.kind, record: Some(put.record.to_vec().into()) });
-            }
+            self.population.put_back(resident);
         }
-        self.changed = changed;
-        self.ghosts.flush(|cell, news| self.outbox.batch(cell).news.push(news));
+        let describe = describer(&self.population, Audiences::GHOST, &mut self.scratch);
+        self.ghosts.flush(describe, |cell, news| self.outbox.batch(cell).news.push(news));
     }
 
     fn broadcast(&mut self, state: Worldwide) {
@@ -119,19 +166,15 @@ impl Zone {
     }
 
     fn publish_feeds(&mut self) {
-        let mut record = Vec::new();
-        for id in self.unshown.drain(..) {
-            let Some(resident) = self.population.get_mut(id) else { continue };
-            resident.awaits_showing = false;
-            let put = put_of(&resident.entity, Audiences::PUBLIC, &mut record);
-            let body = self.schema.kind(put.kind).and_then(|kind| kind.body);
-            let chunk = body.map_or(Chunk::WORLDWIDE, |_| self.view_grid.chunk_of(put.at));
-            self.feeds.put(&mut resident.shown_in, chunk, put);
-            if let Some((gateway, report)) = seat_report(resident) {
-                self.outbox.feed(gateway).seats.push(report);
-            }
+        self.unshown.sort_unstable();
+        self.unshown.dedup();
+        while let Some(id) = self.unshown.pop() {
+            let Some(mut resident) = self.population.lend(id) else { continue };
+            self.show(&mut resident);
+            self.population.put_back(resident);
         }
-        self.feeds.flush(|gateway, news| self.outbox.feed(gateway).news.push(news));
+        let describe = describer(&self.population, Audiences::PUBLIC, &mut self.scratch);
+        self.feeds.flush(describe, |gateway, news| self.outbox.feed(gateway).news.push(news));
         for &gateway in &self.gateways {
             self.outbox.feed(gateway);
         }
@@ -140,8 +183,8 @@ impl Zone {
     /// Tells every subscriber that an entity has died.
     pub(super) fn withdraw(&mut self, resident: &mut Resident) {
         let Entity { id, epoch, kind, .. } = resident.entity;
-        self.ghosts.remove(&mut resident.ghosted_in, id, epoch);
-        self.feeds.remove(&mut resident.shown_in, id, epoch);
+        self.ghosts.remove(&mut resident.ghosted, id, epoch);
+        self.feeds.remove(&mut resident.shown, id, epoch);
         if self.body(kind).is_none() {
             self.broadcast(Worldwide { id, kind, record: None });
         }

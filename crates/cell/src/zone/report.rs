@@ -1,7 +1,7 @@
 //! What a cell tells the master: its load, its counters and, on request, its entities.
 
 use cellmesh_wire::batch::Parcel;
-use cellmesh_wire::control::{CellReport, REPORT_PERIOD_S, Row, ToMaster};
+use cellmesh_wire::control::{CellReport, Row, ToMaster};
 use cellmesh_wire::entity::Entity;
 use cellmesh_wire::map::LoadPoint;
 use cellmesh_wire::member::Member;
@@ -11,6 +11,7 @@ use cellmesh_wire::{CellId, Tick};
 use super::Zone;
 use crate::journal::Event;
 use crate::load::{self, MAX_POINTS, OVERHEAD_US};
+use crate::population::Resident;
 
 /// The most points from which the first masts are laid out.
 const MAX_FIRST_POINTS: usize = 4096;
@@ -52,32 +53,44 @@ impl Zone {
         if self.founding.take().is_some() {
             let first = self.population.iter().map(|resident| &resident.entity);
             let first = first.filter(|each| each.unborn_until == Some(Tick(0)) && each.seat.is_none());
-            let points =
+            let mut points: Vec<_> =
                 first.map(|entity| (entity.id, LoadPoint { at: entity.at, load: OVERHEAD_US })).collect();
-            member.send(Peer::Master, &ToMaster::FirstEntities(load::sample(points, MAX_FIRST_POINTS)));
+            member.send(Peer::Master, &ToMaster::FirstEntities(load::sample(&mut points, MAX_FIRST_POINTS)));
+        }
+    }
+
+    /// Counts a turn towards the next report.
+    pub(super) fn note_turn(&mut self, resident: &mut Resident) {
+        resident.turns += 1;
+        if self.tick.is_every(self.report_period) {
+            self.weigh(resident);
+        } else if resident.entity.wakes > self.tick + 1 {
+            self.dozed.push(resident.entity.id);
+        }
+    }
+
+    fn weigh(&mut self, resident: &mut Resident) {
+        let (turns, entity) = (std::mem::take(&mut resident.turns), &resident.entity);
+        if turns > 0 && self.body(entity.kind).is_some() {
+            // One that came during the period has had fewer turns here than it will in the next.
+            let is_awake = entity.wakes <= self.tick + 1;
+            let duty = if is_awake { 1.0 } else { (turns as f32 / self.report_period as f32).min(1.0) };
+            let at = entity.anchors().last().unwrap_or(entity.at);
+            self.load
+                .push((entity.id, LoadPoint { at, load: (OVERHEAD_US + entity.travels.cost_us) * duty }));
         }
     }
 
     pub(super) fn report_load(&mut self, member: &mut Member) {
-        let period = self.schema.rules.ticks_in(REPORT_PERIOD_S);
-        if !self.tick.is_every(period) {
+        if !self.tick.is_every(self.report_period) {
             return;
         }
-        let mut points = Vec::with_capacity(self.active.len());
-        for id in self.active.drain(..) {
-            let Some(resident) = self.population.get_mut(id).filter(|resident| resident.turns > 0) else {
-                continue;
-            };
-            let (turns, entity) = (std::mem::take(&mut resident.turns), &resident.entity);
-            // One that came during the period has had fewer turns here than it will in the next.
-            let duty =
-                if entity.wakes <= self.tick + 1 { 1.0 } else { (turns as f32 / period as f32).min(1.0) };
-            if self.schema.kind(entity.kind).is_some_and(|kind| kind.body.is_some()) {
-                let at = entity.anchors().last().unwrap_or(entity.at);
-                points.push((id, LoadPoint { at, load: (OVERHEAD_US + entity.travels.cost_us) * duty }));
-            }
+        while let Some(id) = self.dozed.pop() {
+            let Some(mut resident) = self.population.lend(id) else { continue };
+            self.weigh(&mut resident);
+            self.population.put_back(resident);
         }
-        let report = CellReport { load: load::sample(points, MAX_POINTS), ..self.report() };
+        let report = CellReport { load: load::sample(&mut self.load, MAX_POINTS), ..self.report() };
         member.send(Peer::Master, &ToMaster::Cell(report));
     }
 

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use cellmesh_cell::{Cell, JOB_BIT, Logic, Turn};
+use cellmesh_wire::entity::PlayerMessage;
 use cellmesh_wire::schema::{Kind, Schema};
 use cellmesh_wire::{EntityId, Tag, record};
 
@@ -81,6 +82,7 @@ pub(crate) struct Runner {
     /// How many streams of random numbers the present turn has drawn.
     pub draws: std::cell::Cell<u64>,
     scratch: Vec<u8>,
+    player_messages: Vec<PlayerMessage>,
     simulated_us: f64,
 }
 
@@ -126,6 +128,7 @@ impl Runner {
             timing,
             draws: 0.into(),
             scratch: Vec::new(),
+            player_messages: Vec::new(),
             simulated_us: 0.0,
         }
     }
@@ -171,7 +174,9 @@ impl Runner {
                 &letter.record,
             );
         }
-        for message in turn.take_player_messages() {
+        let mut messages = std::mem::take(&mut self.player_messages);
+        turn.take_player_messages(&mut messages);
+        for message in messages.drain(..) {
             self.call(
                 turn,
                 Source::Player(message.tag),
@@ -179,6 +184,7 @@ impl Runner {
                 &message.record,
             );
         }
+        self.player_messages = messages;
         if turn.take_departure() && !self.call(turn, Source::Leave, Origin::default(), &[]) {
             turn.despawn();
         }

@@ -67,7 +67,9 @@ impl Logic for Ants {
         }
         while let Some(mut turn) = cell.next_turn() {
             while turn.next_letter().is_some() {}
-            turn.take_player_messages().into_iter().for_each(|echo| turn.notify(Notice::Message(echo)));
+            let mut echoes = Vec::new();
+            turn.take_player_messages(&mut echoes);
+            echoes.into_iter().for_each(|echo| turn.notify(Notice::Message(echo)));
             if turn.take_departure() {
                 turn.despawn();
             }
