@@ -25,4 +25,4 @@ mod zone;
 pub use cell::{Cell, Logic};
 pub use senses::{Sensed, Senses};
 pub use turn::{JOB_BIT, Job, Turn};
-pub use zone::{Admission, Join, Newborn};
+pub use zone::{Admission, Hearers, Join, Newborn};

@@ -129,6 +129,10 @@ impl<P: Copy + Ord> Publisher<P> {
         }
     }
 
+    pub fn subscribers(&self, chunk: Chunk) -> impl Iterator<Item = P> {
+        self.topics.get(&chunk).into_iter().flat_map(|topic| &topic.subscribers).map(|each| each.peer)
+    }
+
     /// The peers that subscribe to anything.
     pub fn peers(&self) -> impl Iterator<Item = P> {
         self.peers.keys().copied()

@@ -10,7 +10,7 @@ use glam::DVec3;
 use crate::journal::{Event, LetterName, TurnRecord};
 use crate::population::Resident;
 use crate::senses::Senses;
-use crate::zone::{Newborn, Zone};
+use crate::zone::{Hearers, Newborn, Zone};
 use crate::{load, mailbox, placement};
 
 /// The most messages, spawns and jobs that one entity may start in one tick, together.
@@ -295,13 +295,16 @@ impl<'a> Turn<'a> {
         left
     }
 
-    /// Sends the player a message or a reply, or throws them out.
+    /// Tells the player something, or throws them out.
     pub fn notify(&mut self, notice: Notice) {
-        if let Some(seat) = &mut self.resident.entity.seat {
-            if let Notice::Kicked(_) = notice {
-                (seat.left, seat.inputs, seat.messages) = (true, Default::default(), Vec::new());
-            }
-            self.zone.notify(seat, notice);
+        if let (Some(seat), Notice::Kicked(_)) = (&mut self.resident.entity.seat, &notice) {
+            (seat.left, seat.inputs, seat.messages) = (true, Default::default(), Vec::new());
         }
+        self.zone.notify(&mut self.resident.entity, notice);
+    }
+
+    /// Sends other players a message.
+    pub fn proclaim(&mut self, hearers: Hearers, message: PlayerMessage) {
+        self.zone.proclaim(&self.resident.entity, hearers, message);
     }
 }

@@ -39,7 +39,7 @@ pub use self::commands::{Catalogue, run};
 pub use self::error::Error;
 #[cfg(feature = "server")]
 pub use self::game::{
-    Admission, Answer, Bot, Context, Data, Founding, Game, Handle, Joining, KindOptions, Neighbour, RayHit,
+    Admission, Answer, Bot, Context, Data, Delivery, Founding, Game, Handle, Joining, KindOptions, Neighbour, Priority, RayHit,
     Settings, Think,
 };
 pub use self::ids::{CellId, EntityId, Tick};

@@ -205,7 +205,7 @@ impl Client {
             .message(tag)
             .filter(|ty| if as_input { schema.input == Some(tag) } else { ty.from_players });
         let fields = &ty.ok_or(ClientError::NotTaken(name))?.fields;
-        record::vetted(record, fields).map(Bytes::from).map_err(|error| ClientError::BadValue(name, error))
+        record::vetted(record, fields).map_err(|error| ClientError::BadValue(name, error))
     }
 
     /// Makes the next input if it is time for one, and says whether it was.

@@ -16,7 +16,7 @@ const PART_BYTES: usize = 6;
 /// No part is worth sending with less room than this.
 const LEAST_PART_BYTES: usize = 16;
 /// What a message is taken to hold of the gateway's memory, besides its bytes.
-const QUEUED_BYTES: usize = 32;
+const QUEUED_BYTES: usize = 96;
 const LARGE_CHANNEL: usize = CHANNELS - 1;
 
 /// A continuous message's sender and type.

@@ -54,15 +54,12 @@ impl<C: BorrowMut<Client>> Visitor<C> {
         self.down_bytes_per_s_max = self.down_bytes_per_s_max.max(bytes);
     }
 
-    pub fn receive(&mut self, now: Time, payload: Payload, line: &mut Line) {
+    pub fn receive(&mut self, now: Time, payload: Payload) {
         self.meter(now, &payload);
         if now < self.stalled_until {
             return self.unread.extend(Some(payload).filter(|each| !matches!(each, Payload::Datagram(_))));
         }
         for each in std::mem::take(&mut self.unread).into_iter().chain([payload]) {
-            if let Payload::Reliable(message) = &each {
-                line.backlog = line.backlog.saturating_sub(message.len());
-            }
             self.read(now, each);
         }
     }
@@ -89,11 +86,12 @@ impl<C: BorrowMut<Client>> Visitor<C> {
         while let Some(message) = client.poll_message() {
             network.send(from, to, link, Payload::Reliable(message));
         }
+        let entity = client.entity();
         if let Some(datagram) = client.poll_datagram(network.now, MAX_DATAGRAM_BYTES) {
-            if let (Some(entity), Ok(uplink)) = (client.entity(), Uplink::decode(&datagram)) {
+            if let (Some(entity), Ok(uplink)) = (entity, Uplink::read(datagram)) {
                 checker.expect_inputs(entity, &uplink);
             }
-            network.send(from, to, link, Payload::Datagram(datagram));
+            network.send(from, to, link, Payload::Datagram(Bytes::copy_from_slice(datagram)));
         }
     }
 }
@@ -122,21 +120,17 @@ impl Clients for Transport<'_> {
         self.send(link, Payload::Reliable(Bytes::copy_from_slice(message)));
     }
 
-    fn send_datagram(&mut self, link: ClientLink, datagram: Bytes) {
+    fn send_datagram(&mut self, link: ClientLink, datagram: &[u8]) {
         assert!(
             datagram.len() <= MAX_DATAGRAM_BYTES,
             "the gateway sent a datagram of {} bytes",
             datagram.len()
         );
-        self.send(link, Payload::Datagram(datagram));
+        self.send(link, Payload::Datagram(Bytes::copy_from_slice(datagram)));
     }
 
     fn max_datagram(&mut self, _: ClientLink) -> usize {
         MAX_DATAGRAM_BYTES
-    }
-
-    fn backlog(&mut self, link: ClientLink) -> usize {
-        self.lines[link as usize].backlog
     }
 
     fn flush(&mut self, _: ClientLink) -> usize {

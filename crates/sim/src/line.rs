@@ -20,8 +20,6 @@ pub struct Line {
     pub down_bytes_per_s: Option<u32>,
     /// When all that waits at the bottleneck has passed it.
     clear_at: Time,
-    /// The bytes of reliable messages that are on their way to the client, or wait for it to read them.
-    pub(crate) backlog: usize,
 }
 
 /// What a payload takes on a client's line.
@@ -35,7 +33,7 @@ pub(crate) fn wire_bytes(payload: &Payload) -> usize {
 
 impl Line {
     pub(crate) fn new(conditions: &Conditions) -> Self {
-        Self { link: None, down_bytes_per_s: conditions.down_bytes_per_s, clear_at: Time(0), backlog: 0 }
+        Self { link: None, down_bytes_per_s: conditions.down_bytes_per_s, clear_at: Time(0) }
     }
 
     pub(crate) fn link(&self, conditions: &Conditions) -> Link {
@@ -51,9 +49,6 @@ impl Line {
         payload: Payload,
     ) {
         let mut link = self.link(conditions);
-        if let Payload::Reliable(message) = &payload {
-            self.backlog += message.len();
-        }
         if let Some(rate) = self.down_bytes_per_s {
             if matches!(payload, Payload::Datagram(_)) && self.clear_at - network.now > MAX_QUEUE {
                 return;

@@ -11,7 +11,9 @@ pub struct DecodeError(pub &'static str);
 
 /// Encodes one message.
 pub fn encode(message: &impl Serialize) -> Bytes {
-    postcard::to_stdvec(message).expect("every message type has a known length").into()
+    crate::pool::write(|out| {
+        *out = postcard::to_extend(message, std::mem::take(out)).expect("every message type has a known length")
+    })
 }
 
 /// Decodes one message; `what` names it in the error.

@@ -3,7 +3,7 @@
 //! This is an allocator and not state: no machine can tell where its bytes lie. A block is used again once all its
 //! strings have been dropped, so one that is kept holds on to a block at most.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 
 use bytes::{Bytes, BytesMut};
@@ -13,9 +13,21 @@ use serde::de::Visitor;
 const BLOCK_BYTES: usize = 4096;
 /// A longer string would waste much of a block, and is allocated by itself.
 const MAX_POOLED_BYTES: usize = BLOCK_BYTES / 4;
+const MAX_SCRATCH_BYTES: usize = 4 << 20;
 
 thread_local! {
     static BLOCK: RefCell<BytesMut> = RefCell::default();
+    static SCRATCH: Cell<Vec<u8>> = Cell::default();
+}
+
+/// The bytes that `append` writes.
+pub fn write(append: impl FnOnce(&mut Vec<u8>)) -> Bytes {
+    let mut scratch = SCRATCH.take();
+    scratch.clear();
+    append(&mut scratch);
+    let bytes = copy(&scratch);
+    SCRATCH.set(if scratch.capacity() <= MAX_SCRATCH_BYTES { scratch } else { Vec::new() });
+    bytes
 }
 
 /// A copy of some bytes.

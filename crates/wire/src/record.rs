@@ -3,9 +3,11 @@
 //! Each field is its tag (4 bytes), a varint of its length shifted left by two with its audience in the low bits,
 //! and its value. So a build can skip, filter and carry along the fields that it does not know.
 
+use bytes::Bytes;
+
 use crate::schema::{Audience, Audiences, Field};
 use crate::value::Value;
-use crate::{DecodeError, Reader, Tag, put_varint};
+use crate::{DecodeError, Reader, Tag, pool, put_varint};
 
 /// The most bytes that a field takes besides its value.
 pub const FIELD_OVERHEAD_BYTES: usize = 7;
@@ -91,17 +93,26 @@ pub fn complete(record: &mut Vec<u8>, fields: &[Field]) {
 }
 
 /// The fields of an untrusted record that the schema knows, if each is within its type and has finite numbers.
-pub fn vetted(record: &[u8], fields: &[Field]) -> Result<Vec<u8>, DecodeError> {
-    if entries(record).map(|entry| entry.whole.len()).sum::<usize>() != record.len() {
+pub fn vetted(record: &[u8], fields: &[Field]) -> Result<Bytes, DecodeError> {
+    let (mut length, mut is_clean, mut expected) = (0, true, fields.iter());
+    for entry in entries(record) {
+        length += entry.whole.len();
+        is_clean &= expected.next().is_some_and(|field| (field.tag, field.audience) == (entry.tag, entry.audience))
+            && entry.whole.len() <= entry.value.len() + FIELD_OVERHEAD_BYTES;
+    }
+    if length != record.len() {
         return Err(DecodeError("record"));
     }
-    let mut clean = Vec::with_capacity(record.len());
-    for field in fields {
-        let Some(value) = find(record, field.tag) else { continue };
+    let known = || fields.iter().filter_map(|field| Some((field, find(record, field.tag)?)));
+    for (field, value) in known() {
         if !Value::read(&field.ty, value)?.is_finite() {
             return Err(DecodeError("number: it is not finite"));
         }
-        push(&mut clean, field.tag, field.audience, |out| out.extend_from_slice(value));
     }
-    Ok(clean)
+    Ok(match is_clean {
+        true => pool::copy(record),
+        false => pool::write(|clean| {
+            known().for_each(|(field, value)| push(clean, field.tag, field.audience, |out| out.extend_from_slice(value)))
+        }),
+    })
 }

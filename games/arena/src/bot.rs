@@ -1,15 +1,20 @@
 //! A player made of code. It knows only what its client is sent.
 
 use cellmesh::client::Session;
-use cellmesh::{Bot, DVec2, Random};
+use cellmesh::{Bot, DVec2, Error, Random, Text};
 
 use crate::Controls;
+use crate::radio::{Chat, Enlist};
 use crate::soldier::RANGE;
 
 /// The radius, as a share of the square's side, of a disc that lies inside the central 2% of its area.
 const CENTRE_RADIUS: f64 = 0.07;
 /// A bot turns this far before a wall or a goal, because it sees itself a little late.
 const LOOK_AHEAD: f64 = 1.0;
+/// Each bot joins one of so many squads.
+const SQUADS: f64 = 250.0;
+/// The chance in each tick that a bot says something, and the share of that which is to everyone.
+const TALKATIVENESS: (f64, f64) = (1.0 / 1800.0, 0.1);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Pattern {
@@ -25,11 +30,12 @@ pub(crate) struct Recruit {
     goal: Option<DVec2>,
     next_turn_s: f64,
     next_shot_s: f64,
+    has_enlisted: bool,
 }
 
 impl Recruit {
     pub fn new(pattern: Pattern, shoots: bool, random: Random) -> Self {
-        Self { pattern, shoots, random, heading: DVec2::X, goal: None, next_turn_s: 0.0, next_shot_s: 0.0 }
+        Self { pattern, shoots, random, heading: DVec2::X, goal: None, next_turn_s: 0.0, next_shot_s: 0.0, has_enlisted: false }
     }
 
     fn wander(&mut self, now: f64, at: DVec2, side: f64) {
@@ -46,6 +52,16 @@ impl Recruit {
             side / 2.0 + self.random.direction() * self.random.range(0.0..1.0).sqrt() * CENTRE_RADIUS * side
         });
         (self.goal, self.heading) = (Some(goal), (goal - at).normalize_or(self.heading));
+    }
+
+    fn talk(&mut self, session: &mut Session) -> Result<(), Error> {
+        if !std::mem::replace(&mut self.has_enlisted, true) {
+            session.send(&Enlist { squad: 1 + self.random.range(0.0..SQUADS) as u16 })?;
+        }
+        if self.random.chance(TALKATIVENESS.0) {
+            session.send(&Chat { text: Text::truncated("on my way"), to_all: self.random.chance(TALKATIVENESS.1) })?;
+        }
+        Ok(())
     }
 
     /// The way to the nearest soldier in range, about once a second.
@@ -78,7 +94,7 @@ impl Bot for Recruit {
         let target = self.take_aim(session, at);
         let controls =
             Controls { direction: self.heading, aim: target.unwrap_or(self.heading), fire: target.is_some() };
-        // It fails only for a client without an entity, which then has nothing to steer.
-        let _ = session.send_input(&controls);
+        // These fail only for a client without an entity, which then has nothing to steer.
+        let _ = session.send_input(&controls).and_then(|_| self.talk(session));
     }
 }

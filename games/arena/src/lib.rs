@@ -1,6 +1,7 @@
 //! A sample game for cellmesh: a shooter on a square, in which everyone sees everyone.
 
 mod bot;
+pub mod radio;
 mod soldier;
 
 use cellmesh::{Context, DVec2, Entity, Error, Game, Handle, Message, Settings, Think};
@@ -48,11 +49,11 @@ pub fn game(settings: &mut Settings) -> Result<Game, Error> {
     };
     settings.may_differ("pattern");
 
-    Ok(Game::new("arena")
+    Ok(radio::declare(Game::new("arena"))
         .bounds(DVec2::ZERO, DVec2::splat(side))
         .data("rules", Rules { side, has_combat }, &[])
         .input::<Controls>()
-        .kind::<Soldier>()
+        .kind_with::<Soldier>(|kind| kind.facing("yaw"))
         .on::<Soldier, Hit>()
         .on::<Soldier, Frag>()
         .kind::<Score>()

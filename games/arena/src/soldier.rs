@@ -2,6 +2,7 @@
 
 use cellmesh::{Context, DVec2, Entity, Handle, Message, Text, Think, Tick};
 
+use crate::radio::{Cry, Felled, Gunfire, Status};
 use crate::{Death, Rules, Score};
 
 const SPEED: f64 = 5.0;
@@ -11,6 +12,8 @@ const DAMAGE: u8 = 25;
 const MAGAZINE: u16 = 12;
 const SHOT_S: f64 = 0.25;
 const RELOAD_S: f64 = 2.0;
+/// How often a squad hears from a member that has not been hit.
+const STATUS_S: f64 = 2.0;
 /// A soldier comes back at most this far from where it fell, so a fight stays where it is.
 const RESPAWN_RANGE: f64 = 25.0;
 
@@ -47,6 +50,12 @@ pub struct Soldier {
     pub ammo: u16,
     #[field(private)]
     next_shot: Tick,
+    #[field(private)]
+    pub(crate) squad: u16,
+    #[field(private)]
+    next_status: Tick,
+    #[field(private)]
+    pub(crate) next_speech: Tick,
 }
 
 #[derive(Message)]
@@ -59,11 +68,13 @@ pub(crate) struct Frag;
 
 impl Soldier {
     pub(crate) fn new(at: DVec2, name: &str) -> Self {
-        let name = Text::truncated(name);
-        Self { at, yaw: 0.0, health: FULL_HEALTH, name, frags: 0, ammo: MAGAZINE, next_shot: Tick::ZERO }
+        let (name, [next_shot, next_status, next_speech]) = (Text::truncated(name), [Tick::ZERO; 3]);
+        let (health, ammo) = (FULL_HEALTH, MAGAZINE);
+        Self { at, yaw: 0.0, health, name, frags: 0, ammo, next_shot, squad: 0, next_status, next_speech }
     }
 
     fn shoot(&mut self, aim: DVec2, world: &Context) {
+        world.emit(Gunfire);
         if let Some(target) = world.raycast(self.at, aim, RANGE) {
             world.send(target.id, Hit { damage: DAMAGE });
         }
@@ -76,6 +87,10 @@ impl Soldier {
 
 impl Think for Soldier {
     fn think(&mut self, world: &mut Context) {
+        if self.next_status <= world.tick() {
+            self.next_status = world.after(STATUS_S);
+            self.squad_name().iter().for_each(|squad| world.tell_group(squad, Status { at: self.at, health: self.health }));
+        }
         if world.is_teleporting() {
             return;
         }
@@ -97,8 +112,9 @@ impl Think for Soldier {
 impl Handle<Hit> for Soldier {
     fn handle(&mut self, hit: Hit, world: &mut Context) {
         let was_standing = self.health > 0;
-        self.health = self.health.saturating_sub(hit.damage);
+        (self.health, self.next_status) = (self.health.saturating_sub(hit.damage), world.tick());
         if was_standing && self.health == 0 {
+            world.emit(Cry);
             world.sender().into_iter().for_each(|shooter| world.send(shooter, Frag));
             world.worldwide::<Score>().for_each(|(score, _)| world.send(score, Death));
             let (mut random, side) = (world.random(), world.data::<Rules>().side);
@@ -110,7 +126,8 @@ impl Handle<Hit> for Soldier {
 }
 
 impl Handle<Frag> for Soldier {
-    fn handle(&mut self, _: Frag, _: &mut Context) {
+    fn handle(&mut self, _: Frag, world: &mut Context) {
+        world.tell(Felled { victim: world.sender() });
         self.frags += 1;
     }
 }

@@ -30,7 +30,8 @@ pub struct Mover {
     pub at: DVec3,
     /// Its id in the trace.
     pub mover: Text<MAX_NAME_BYTES>,
-    /// Its rotation, if the trace has any.
+    /// Its rotation, if the trace has any. Clients get it in steps of a third of a degree.
+    #[field(bits = 9)]
     pub rotation: Quat,
     /// The movers that it sensed in the last tick. It makes the world's hash depend on the ghosts.
     #[field(server)]

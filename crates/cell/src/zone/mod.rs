@@ -5,7 +5,8 @@
 //! | `lives` | births and deaths |
 //! | `letters` | routing and filing messages |
 //! | `handover` | announcing, sending and adopting entities |
-//! | `players` | joins, inputs, notices |
+//! | `players` | joins and inputs |
+//! | `posts` | what entities tell players |
 //! | `publish` | subscriptions, ghosts, the gateways' feeds |
 //! | `report` | load, counters and dumps for the master |
 
@@ -13,6 +14,7 @@ mod handover;
 mod letters;
 mod lives;
 mod players;
+mod posts;
 mod publish;
 mod report;
 
@@ -31,6 +33,7 @@ use cellmesh_wire::{CellId, EntityId, GatewayId, Tick};
 use glam::DVec3;
 
 pub use self::lives::Newborn;
+pub use self::posts::Hearers;
 pub use self::players::{Admission, Join};
 use crate::directory::{Directory, RENEW_S, RosterDirectory};
 use crate::interest::Interest;

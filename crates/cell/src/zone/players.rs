@@ -1,7 +1,7 @@
-//! Players, as a cell knows them: joins and deeds in from the gateways, reports and notices out.
+//! Players, as a cell knows them: joins and deeds in from the gateways, reports out.
 
 use cellmesh_wire::entity::{Entity, Seat};
-use cellmesh_wire::feed::{Deed, Errands, Notice, SeatReport};
+use cellmesh_wire::feed::{Address, Deed, Errands, Notice, Post, SeatReport};
 use cellmesh_wire::play::INPUT_WINDOW;
 use cellmesh_wire::schema::Audiences;
 use cellmesh_wire::{EntityId, GatewayId, SessionId, Tick, hash, pool, record};
@@ -72,11 +72,15 @@ impl Zone {
     }
 
     pub fn admit(&mut self, join: &Join, admission: Admission) {
-        let mut seat = Seat { session: join.session, gateway: join.gateway, ..Seat::default() };
+        let mut answer = |notice| {
+            let post = Post { from: EntityId(0), came_from: None, to: Address::Player(join.session, 0), notice };
+            self.outbox.feed(join.gateway).posts.push(post);
+        };
         match admission {
-            Admission::Spectate(at) => self.notify(&mut seat, Notice::Spectate(at)),
-            Admission::Refuse(reason) => self.notify(&mut seat, Notice::Refused(reason)),
+            Admission::Spectate(at) => answer(Notice::Spectate(at)),
+            Admission::Refuse(reason) => answer(Notice::Refused(reason)),
             Admission::Play(newborn) => {
+                let seat = Seat { session: join.session, gateway: join.gateway, ..Seat::default() };
                 let id = hash::derive_id(self.seed, join.session.0, self.tick, 0);
                 self.conceive(id, newborn, (self.tick + self.far).max(Tick(0)), Some(Box::new(seat)));
             }
@@ -92,15 +96,9 @@ impl Zone {
         true
     }
 
-    pub fn notify(&mut self, seat: &mut Seat, notice: Notice) {
-        self.outbox.feed(seat.gateway).notices.push((seat.session, seat.notices_sent, notice));
-        seat.notices_sent = seat.notices_sent.saturating_add(1);
-    }
-
     pub fn unseat(&mut self, entity: &mut Entity) {
-        if let Some(mut seat) = entity.seat.take() {
-            self.notify(&mut seat, Notice::Spectate(entity.at));
-        }
+        self.notify(entity, Notice::Spectate(entity.at));
+        entity.seat = None;
     }
 
     pub(super) fn report_seat(&mut self, resident: &Resident) {

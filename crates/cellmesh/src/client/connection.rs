@@ -115,7 +115,7 @@ impl Client {
         if let Some(datagram) =
             machine.poll_datagram(Time(0) + (now - self.started), self.quic.max_datagram())
         {
-            self.quic.send_datagram(&datagram);
+            self.quic.send_datagram(datagram);
         }
         self.quic.flush(now);
     }

@@ -11,7 +11,7 @@ use crate::{EntityId, Field};
 #[derive(Clone, Copy)]
 pub struct EntityView<'a> {
     pub(super) client: &'a Client,
-    pub(super) seen: Seen<'a>,
+    pub(crate) seen: Seen<'a>,
 }
 
 /// Whether two types are stored alike, whatever their steps and limits.
@@ -42,12 +42,21 @@ impl<'a> EntityView<'a> {
         self.declaration().map_or("", |kind| &kind.name)
     }
 
-    /// Its position, unless it is world-wide. In the plane, z is 0.
+    /// Where it is reckoned to be at the session's [`time`](super::Session::time), unless it is world-wide. In the
+    /// plane, z is 0.
+    #[inline]
     pub fn position(&self) -> Option<DVec3> {
-        self.seen.position()
+        self.seen.position(self.client.frame())
     }
 
-    /// The world time of its latest update, in seconds. An entity at rest is not updated.
+    /// The units a second at which that position moves between updates. It is zero unless the entity keeps a
+    /// straight line, and is no part of the game's state.
+    pub fn velocity(&self) -> DVec3 {
+        self.seen.velocity() / self.client.seconds_at(1)
+    }
+
+    /// The latest world time, in seconds, at which the server has said that this picture of it was right to one
+    /// step. Nothing is said of an entity at rest.
     pub fn updated_at(&self) -> f64 {
         self.client.seconds_at(self.seen.updated())
     }

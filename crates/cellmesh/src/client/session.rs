@@ -20,7 +20,7 @@ pub enum Event {
     Entered(EntityId),
     /// An entity has left the view, or died.
     Left(EntityId),
-    /// The client's entity has sent a message or a reply.
+    /// An entity has sent a message, or the client's own a reply.
     Message(Received),
 }
 
@@ -28,14 +28,19 @@ pub enum Event {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RequestId(u32);
 
-/// A message from the client's entity.
+/// A message from an entity.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Received(PlayerMessage);
+pub struct Received(PlayerMessage, EntityId);
 
 impl Received {
     /// The message, if it is of this type.
     pub fn read<M: Message>(&self) -> Option<M> {
         (self.0.tag == M::TAG).then(|| from_record(DVec3::ZERO, &self.0.record))
+    }
+
+    /// The entity that sent it, which need not be in view.
+    pub fn sender(&self) -> EntityId {
+        self.1
     }
 
     /// The request that it answers, if it is a reply.
@@ -70,6 +75,11 @@ impl Session {
         self.machine.seconds_at(self.machine.frame())
     }
 
+    /// How fast world time passes: 1, or less while the zone is overloaded and its ticks are slowed.
+    pub fn speed(&self) -> f64 {
+        self.machine.speed()
+    }
+
     /// The id of the entity that the client drives.
     pub fn id(&self) -> Option<EntityId> {
         self.machine.entity().map(EntityId)
@@ -96,7 +106,7 @@ impl Session {
             machine::Event::Seated(entity) => Event::Seated(entity.map(EntityId)),
             machine::Event::Entered(id) => Event::Entered(EntityId(id)),
             machine::Event::Left(id) => Event::Left(EntityId(id)),
-            machine::Event::Message(message) => Event::Message(Received(message)),
+            machine::Event::Message(sender, message) => Event::Message(Received(message, EntityId(sender))),
         })
     }
 

@@ -57,10 +57,10 @@ impl Samples {
         };
         let others = client.entities().filter(|entity| Some(entity.id()) != client.id());
         let mut others: Vec<_> =
-            others.filter_map(|each| Some((each.position()?.distance(eye), each.updated_at()))).collect();
+            others.filter_map(|each| Some((each.position()?.distance(eye), each.seen.confirmed()))).collect();
         others.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         others.truncate(NEAREST);
-        let in_newest_update = others.iter().filter(|other| other.1 == client.time()).count();
+        let in_newest_update = others.iter().filter(|other| other.1 == client.machine.frame()).count();
         self.nearest.0 += others.len() as u64;
         self.nearest.1 += in_newest_update as f64 * schema.rules.update_rate();
     }

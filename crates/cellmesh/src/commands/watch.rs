@@ -38,7 +38,7 @@ fn write_news(
             id: seen.id(),
             kind: seen.kind(),
             cell: None,
-            at: seen.position(),
+            at: seen.position(seen.updated()),
             record,
         })?;
     }

@@ -5,18 +5,18 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use cellmesh_wire::schema::{Body, Kind, MessageType, Rules, Schema};
+use cellmesh_wire::schema::{Kind, MessageType, Occluder, Rules, Schema};
 use cellmesh_wire::{Tag, hash};
 use glam::DVec3;
 
 use super::jobs::Work;
 use super::runner::{Handler, Handlers, Source, find_mistake, update};
-use super::{Admission, Answer, Bot, Data, Founding, Handle, Joining, Think};
+use super::{Admission, Answer, Bot, Data, Delivery, Founding, Handle, Joining, KindOptions, Priority, Think};
 use crate::__private::{from_record, to_record};
 use crate::{Entity, Error, Message, Position, Random, Request, State};
 
-/// What a kind's turn is taken to cost in the simulator, unless the game says.
-const DEFAULT_COST_US: f32 = 1.0;
+/// Further than anything is.
+const ENDLESS: f64 = 1e30;
 
 type JoinHook = dyn Fn(&mut Joining) -> Admission + Send + Sync;
 type StartHook = dyn Fn(&mut Founding) + Send + Sync;
@@ -34,6 +34,7 @@ pub struct Game {
     kinds: Vec<Kind>,
     messages: BTreeMap<TypeId, MessageType>,
     input: Option<Tag>,
+    occluders: Vec<Occluder>,
     pub(crate) facts: Vec<(String, String)>,
     pub(crate) costs_us: BTreeMap<Tag, f32>,
     pub(crate) handlers: Vec<Handlers>,
@@ -43,36 +44,6 @@ pub struct Game {
     pub(crate) jobs: BTreeMap<Tag, Arc<Work>>,
     doubled_job: Option<&'static str>,
     bots: Option<Arc<BotFactory>>,
-}
-
-/// Overrides what a kind's attributes say, for values that come from settings.
-#[derive(Clone, Copy, Debug)]
-#[must_use]
-pub struct KindOptions {
-    body: Option<Body>,
-    cost_us: f32,
-}
-
-impl KindOptions {
-    /// How far it reads other entities.
-    pub fn sense(self, sense: f64) -> Self {
-        Self { body: self.body.map(|body| Body { sense, ..body }), ..self }
-    }
-
-    /// Units a second.
-    pub fn max_speed(self, max_speed: f64) -> Self {
-        Self { body: self.body.map(|body| Body { max_speed, ..body }), ..self }
-    }
-
-    /// The sphere that rays hit.
-    pub fn radius(self, radius: f64) -> Self {
-        Self { body: self.body.map(|body| Body { radius, ..body }), ..self }
-    }
-
-    /// What one of its turns costs in the simulator, in microseconds; 1 by default. A real cell measures it.
-    pub fn simulated_cost_us(self, cost_us: f32) -> Self {
-        Self { cost_us, ..self }
-    }
 }
 
 impl Game {
@@ -85,6 +56,7 @@ impl Game {
             kinds: Vec::new(),
             messages: BTreeMap::new(),
             input: None,
+            occluders: Vec::new(),
             facts: Vec::new(),
             costs_us: BTreeMap::new(),
             handlers: Vec::new(),
@@ -121,6 +93,22 @@ impl Game {
         self
     }
 
+    /// A box that no client sees through. It stops nothing else, and with `DVec2` corners it has no top or bottom.
+    /// An entity is hidden while the line from the player's position to its own goes through one.
+    pub fn occluder<P: Position>(mut self, low: P, high: P) -> Self {
+        let (low, high) = (low.to_space(), high.to_space());
+        let up = if P::FLAT { DVec3::Z * ENDLESS } else { DVec3::ZERO };
+        self.occluders.push((low - up, high + up));
+        self
+    }
+
+    /// The mask of the teams that a client is in when it has no entity with a [`sees_as`](KindOptions::sees_as)
+    /// field. By default it is in none, and sees no kind that has [`seen_by`](KindOptions::seen_by).
+    pub fn spectator_teams(mut self, mask: u32) -> Self {
+        self.rules.spectator_teams = mask;
+        self
+    }
+
     /// What a client may be sent in any second, IP and UDP headers included. 20,000 by default.
     pub fn budget_bytes_per_s(mut self, bytes: u32) -> Self {
         self.rules.budget_bytes_per_s = bytes;
@@ -145,7 +133,7 @@ impl Game {
         self.kind_with::<T>(|options| options)
     }
 
-    /// Adds a kind of entity, overriding its attributes.
+    /// Adds a kind of entity, saying who sees it or overriding its attributes.
     pub fn kind_with<T: Think>(self, options: impl FnOnce(KindOptions) -> KindOptions) -> Self {
         self.driven_kind::<T>(options)
             .handler::<T>(Source::Think, |turn, runner, _, _| update(turn, runner, None, T::think))
@@ -153,11 +141,7 @@ impl Game {
 
     /// Adds a kind without a `think`, for an engine that writes it through [`server::Cell`](crate::server::Cell).
     pub fn driven_kind<T: Entity>(mut self, options: impl FnOnce(KindOptions) -> KindOptions) -> Self {
-        let KindOptions { body, cost_us } =
-            options(KindOptions { body: T::body(), cost_us: DEFAULT_COST_US });
-        let mut kind =
-            Kind { tag: T::TAG, name: T::NAME.into(), body, groups: T::groups(), fields: Vec::new() };
-        T::describe(&mut kind.fields);
+        let KindOptions { kind, cost_us } = options(KindOptions::of::<T>());
         self.kinds.push(kind);
         self.costs_us.insert(T::TAG, cost_us);
         self
@@ -167,7 +151,8 @@ impl Game {
         let message = self.messages.entry(TypeId::of::<M>()).or_insert_with(|| {
             let mut fields = Vec::new();
             M::describe(&mut fields);
-            MessageType { tag: M::TAG, name: M::NAME.into(), from_players, fields }
+            let (delivery, priority) = Default::default();
+            MessageType { tag: M::TAG, name: M::NAME.into(), from_players, delivery, priority, fields }
         });
         message.from_players |= from_players;
         self
@@ -202,9 +187,19 @@ impl Game {
         )
     }
 
-    /// Declares a message that entities [`tell`](crate::Context::tell) their players.
+    /// Declares a message that entities [`tell`](crate::Context::tell) their players. Unless [`Self::delivers`] says
+    /// otherwise, it is direct-discrete and of normal priority.
     pub fn tells<M: Message>(self) -> Self {
         self.message::<M>(false)
+    }
+
+    /// Declares a message to players, with its class and its priority. For a type that players send, only the
+    /// priority counts: they are always delivered.
+    pub fn delivers<M: Message>(self, delivery: Delivery, priority: Priority) -> Self {
+        let mut game = self.message::<M>(false);
+        let declared = game.messages.entry(TypeId::of::<M>());
+        declared.and_modify(|ty| (ty.delivery, ty.priority) = (delivery.to_wire(), priority.to_wire()));
+        game
     }
 
     /// The type of the input that a player sends in each tick.
@@ -305,6 +300,7 @@ impl Game {
             messages,
             input: self.input,
             facts: self.facts.clone(),
+            occluders: self.occluders.clone(),
         };
         schema.check().map_err(|error| unsound(&error))?;
         let doubled_job = self.doubled_job.map(|name| format!("two jobs take `{name}`"));

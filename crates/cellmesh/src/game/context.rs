@@ -2,11 +2,12 @@
 
 use std::cell::RefCell;
 
-use cellmesh_cell::{Newborn, Turn};
+use bytes::Bytes;
+use cellmesh_cell::{Hearers, Newborn, Turn};
 use cellmesh_wire::entity::PlayerMessage;
 use cellmesh_wire::feed::Notice;
-use cellmesh_wire::schema::Rules;
-use cellmesh_wire::{self as wire, Tag, hash};
+use cellmesh_wire::schema::{Rules, Schema};
+use cellmesh_wire::{self as wire, Tag, hash, pool};
 use glam::DVec3;
 
 use super::hooks::newborn;
@@ -17,19 +18,20 @@ use crate::{Entity, EntityId, Message, Position, Random, State, Tick};
 
 /// What game code asks for. It takes effect when the call returns, so the code can act while it reads.
 pub(crate) enum Effect {
-    Send(wire::EntityId, Tag, Vec<u8>),
+    Send(wire::EntityId, Tag, Bytes),
     Spawn(Newborn),
     Offload(Tag, Vec<u8>),
     Despawn,
     Teleport(DVec3),
     Sleep(wire::Tick),
     Notify(Notice),
+    Proclaim(Hearers, PlayerMessage),
 }
 
 impl Effect {
     pub fn apply(self, turn: &mut Turn<'_>, runner: &mut Runner) {
         match self {
-            Self::Send(to, tag, record) => turn.send(to, tag, record.into()),
+            Self::Send(to, tag, record) => turn.send(to, tag, record),
             Self::Spawn(newborn) => drop(turn.spawn(newborn)),
             Self::Offload(tag, record) => {
                 runner.jobs.start(turn.start_job(), runner.game.jobs[&tag].clone(), record)
@@ -38,11 +40,11 @@ impl Effect {
             Self::Teleport(to) => turn.teleport(to),
             Self::Sleep(until) => turn.sleep_until(until),
             Self::Notify(notice) => turn.notify(notice),
+            Self::Proclaim(hearers, message) => turn.proclaim(hearers, message),
         }
     }
 }
 
-#[derive(Default)]
 struct Effects {
     list: Vec<Effect>,
     /// Those among them that take a number, from which a spawn's id derives.
@@ -59,31 +61,39 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub(crate) fn new(turn: &'a Turn<'a>, runner: &'a Runner, sender: Option<wire::EntityId>) -> Self {
-        Self { turn, runner, sender, effects: RefCell::default() }
+        Self { turn, runner, sender, effects: RefCell::new(Effects { list: runner.effects.take(), numbered: 0 }) }
     }
 
     pub(crate) fn into_effects(self) -> Vec<Effect> {
         self.effects.into_inner().list
     }
 
-    fn push(&self, effect: Effect) {
+    pub(super) fn push(&self, effect: Effect) {
         let mut effects = self.effects.borrow_mut();
         effects.numbered +=
             u32::from(matches!(effect, Effect::Send(..) | Effect::Spawn(_) | Effect::Offload(..)));
         effects.list.push(effect);
     }
 
-    fn declared<M: Message>(&self, message: &M) -> Vec<u8> {
+    pub(super) fn declared<M: Message>(&self, message: &M) -> Bytes {
         assert!(
             self.runner.game.declares::<M>(),
             "`{}` is sent, and is in no `.on()` or `.tells()`",
             M::NAME
         );
-        to_record(message)
+        pool::write(|record| message.write_all(record))
+    }
+
+    pub(super) fn schema(&self) -> &'a Schema {
+        self.turn.senses().schema()
+    }
+
+    pub(super) fn has_position(&self) -> bool {
+        self.schema().kind(self.turn.kind()).is_some_and(|kind| kind.body.is_some())
     }
 
     fn rules(&self) -> &'a Rules {
-        &self.turn.senses().schema().rules
+        &self.schema().rules
     }
 
     /// This entity's id.
@@ -249,16 +259,8 @@ impl<'a> Context<'a> {
         self.turn.input().1
     }
 
-    /// Sends this entity's player a message, reliably and in order.
-    ///
-    /// # Panics
-    /// If the game does not declare the type, as [`Game::tells`](crate::Game::tells) does.
-    pub fn tell<M: Message>(&self, message: M) {
-        self.reply(None, &message);
-    }
-
     pub(crate) fn reply<M: Message>(&self, request: Option<u32>, message: &M) {
-        let message = PlayerMessage { tag: M::TAG, request, record: self.declared(message).into() };
+        let message = PlayerMessage { tag: M::TAG, request, record: self.declared(message) };
         self.push(Effect::Notify(Notice::Message(message)));
     }
 

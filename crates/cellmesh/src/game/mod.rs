@@ -2,13 +2,17 @@
 
 mod builder;
 mod context;
+mod delivery;
 mod hooks;
 mod jobs;
+mod kind_options;
 mod neighbour;
 mod runner;
 mod settings;
 
-pub use self::builder::{Game, KindOptions};
+pub use self::builder::Game;
+pub use self::delivery::{Delivery, Priority};
+pub use self::kind_options::KindOptions;
 pub use self::context::Context;
 pub use self::hooks::{Admission, Data, Founding, Joining};
 pub use self::neighbour::{Neighbour, RayHit};

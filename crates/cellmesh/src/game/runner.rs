@@ -11,6 +11,7 @@ use cellmesh_wire::entity::PlayerMessage;
 use cellmesh_wire::schema::{Kind, Schema};
 use cellmesh_wire::{EntityId, Tag, record};
 
+use super::context::Effect;
 use super::jobs::Jobs;
 use super::{Context, Founding, Game, Joining};
 use crate::__private::from_record;
@@ -81,6 +82,8 @@ pub(crate) struct Runner {
     kinds: Vec<KindRunner>,
     /// How many streams of random numbers the present turn has drawn.
     pub draws: std::cell::Cell<u64>,
+    /// Empty between calls, and kept for its memory.
+    pub effects: std::cell::Cell<Vec<Effect>>,
     scratch: Vec<u8>,
     player_messages: Vec<PlayerMessage>,
     simulated_us: f64,
@@ -97,7 +100,7 @@ pub(crate) fn update<S: State, R>(
     let mut state: S = from_record(at, record);
     let mut context = Context::new(turn, runner, sender);
     let result = code(&mut state, &mut context);
-    let effects = context.into_effects();
+    let mut effects = context.into_effects();
 
     let (at, record) = turn.state_mut();
     *at = state.position().unwrap_or(*at);
@@ -108,7 +111,8 @@ pub(crate) fn update<S: State, R>(
         }
     }
     record.clone_from(&runner.scratch);
-    effects.into_iter().for_each(|effect| effect.apply(turn, runner));
+    effects.drain(..).for_each(|effect| effect.apply(turn, runner));
+    runner.effects.set(effects);
     result
 }
 
@@ -127,6 +131,7 @@ impl Runner {
             jobs,
             timing,
             draws: 0.into(),
+            effects: Default::default(),
             scratch: Vec::new(),
             player_messages: Vec::new(),
             simulated_us: 0.0,

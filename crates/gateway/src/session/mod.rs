@@ -176,7 +176,7 @@ impl Session {
         if self.deeds.backlog() + self.deferred.len() >= MAX_BACKLOG {
             return Err(format!("the entity is more than {MAX_BACKLOG} messages behind"));
         }
-        let message = PlayerMessage { record: record.into(), ..message };
+        let message = PlayerMessage { record, ..message };
         match (self.stage, ty.priority) {
             (Stage::Looking, _) => {}
             (_, Priority::Low) => self.deferred.push_back(message),
@@ -207,7 +207,7 @@ impl Session {
                 break;
             }
             let input = input.and_then(|input| record::vetted(input, &ty.fields));
-            self.deeds.push(Deed::Input(input.map_err(|error| format!("`{}`: {error}", ty.name))?.into()));
+            self.deeds.push(Deed::Input(input.map_err(|error| format!("`{}`: {error}", ty.name))?));
             inputs.received = inputs.received.wrapping_add(1);
         }
         Ok(())

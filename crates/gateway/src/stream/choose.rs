@@ -109,9 +109,9 @@ fn has_news(table: &Table, known: Known) -> bool {
 impl Choice {
     /// Finds the entities whose turn it is, and of which there is news.
     pub fn visit(&mut self, scene: Scene<'_>, viewer: &mut Viewer) {
-        let (table, Viewer { view, ranks, rota, .. }) = (scene.table, &mut *viewer);
+        let (table, Viewer { view, ranks, rota, last_entries, .. }) = (scene.table, &mut *viewer);
         // With much left over from before, the rounds wait.
-        let is_behind = view.late.len() > viewer.last_entries + 64;
+        let is_behind = view.late.len() > *last_entries + 64;
         let (held, end) = (view.len(), view.known.len());
         self.sweep = match (ranks.is_all_near, is_behind) {
             (true, _) => Sweep::All,

@@ -19,7 +19,7 @@ impl Inputs {
     pub fn expect(&mut self, entity: EntityId, uplink: &Uplink<'_>) {
         let (taken, made) = self.players.entry(entity).or_default();
         let known = (*taken as usize + made.len()).saturating_sub(uplink.inputs_before as usize);
-        made.extend(uplink.inputs.iter().skip(known).map(|input| hash::of_bytes(0, input)));
+        made.extend(uplink.inputs().map_while(Result::ok).skip(known).map(|input| hash::of_bytes(0, input)));
     }
 
     pub fn check(&mut self, case: &mut Case<'_>) {

@@ -17,7 +17,7 @@ impl<C: BorrowMut<Client>> Sim<C> {
             match delivery.to {
                 Host::Client(index) => {
                     let is_update = matches!(delivery.payload, Payload::Datagram(_));
-                    self.visitors[index].receive(self.network.now, delivery.payload, &mut self.lines[index]);
+                    self.visitors[index].receive(self.network.now, delivery.payload);
                     if is_update {
                         self.flush_client(index);
                     }

@@ -1,0 +1,95 @@
+//! What a game says of a kind, beyond its attributes.
+
+use cellmesh_wire::Tag;
+use cellmesh_wire::schema::{Body, Kind, Sight};
+
+use crate::Entity;
+
+/// What a kind's turn is taken to cost in the simulator, unless the game says.
+const DEFAULT_COST_US: f32 = 1.0;
+
+/// Says who sees a kind, and overrides its attributes with values that come from settings.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct KindOptions {
+    pub(super) kind: Kind,
+    pub(super) cost_us: f32,
+}
+
+impl KindOptions {
+    pub(super) fn of<T: Entity>() -> Self {
+        let (name, sight) = (T::NAME.into(), Sight::default());
+        let mut kind = Kind { tag: T::TAG, name, body: T::body(), sight, groups: T::groups(), fields: Vec::new() };
+        T::describe(&mut kind.fields);
+        Self { kind, cost_us: DEFAULT_COST_US }
+    }
+
+    fn body(mut self, change: impl FnOnce(Body) -> Body) -> Self {
+        self.kind.body = self.kind.body.map(change);
+        self
+    }
+
+    /// The tag of a field. A name that the kind lacks is reported when the game is started.
+    fn tag_of(&self, name: &str) -> Option<Tag> {
+        Some(self.kind.fields.iter().find(|field| field.name == name).map_or(Tag::of(name), |field| field.tag))
+    }
+
+    /// How far it reads other entities.
+    pub fn sense(self, sense: f64) -> Self {
+        self.body(|body| Body { sense, ..body })
+    }
+
+    /// Units a second.
+    pub fn max_speed(self, max_speed: f64) -> Self {
+        self.body(|body| Body { max_speed, ..body })
+    }
+
+    /// The sphere that rays hit.
+    pub fn radius(self, radius: f64) -> Self {
+        self.body(|body| Body { radius, ..body })
+    }
+
+    /// What one of its turns costs in the simulator, in microseconds; 1 by default. A real cell measures it.
+    pub fn simulated_cost_us(self, cost_us: f32) -> Self {
+        Self { cost_us, ..self }
+    }
+
+    /// How far clients see it, in place of the game's [`view_range`](crate::Game::view_range).
+    pub fn view_range(mut self, range: f64) -> Self {
+        self.kind.sight.range = Some(range);
+        self
+    }
+
+    /// Has clients see it at any distance, and through occluders. [`Self::seen_by`] still applies.
+    pub fn always_visible(mut self) -> Self {
+        self.kind.sight.always = true;
+        self
+    }
+
+    /// When there is not room for all, it is updated as often as an ordinary entity this many times nearer. From
+    /// 0.01 to 100, and 1 by default.
+    pub fn importance(mut self, importance: f32) -> Self {
+        self.kind.sight.importance = importance;
+        self
+    }
+
+    /// Names a field that is a mask of teams: only a client in one of them sees the entity, besides its own player.
+    /// The field must be a `u8`, `u16` or `u32` that everyone sees.
+    pub fn seen_by(mut self, field: &str) -> Self {
+        self.kind.sight.seen_by = self.tag_of(field);
+        self
+    }
+
+    /// Names a field of the same sort: the teams that the entity's player is in.
+    pub fn sees_as(mut self, field: &str) -> Self {
+        self.kind.sight.sees_as = self.tag_of(field);
+        self
+    }
+
+    /// Names the field that says where the entity's player looks: an angle about z, or a vector, that everyone sees.
+    /// What is behind is updated as if twice as far.
+    pub fn facing(mut self, field: &str) -> Self {
+        self.kind.sight.facing = self.tag_of(field);
+        self
+    }
+}
