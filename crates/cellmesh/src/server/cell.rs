@@ -10,6 +10,9 @@ use super::driver::{Driver, NodeOptions, Stop};
 use crate::game::{Runner, Timing, update};
 use crate::{CellId, Context, EntityId, Error, Game, State, Tick};
 
+/// The longest that a cell with nothing to do leaves its ticks: well within the lag at which it would skip them.
+const LONGEST_DOZE: Duration = Duration::from_millis(200);
+
 /// How a [`Cell`] joins a mesh.
 #[must_use]
 pub struct CellBuilder {
@@ -132,9 +135,25 @@ impl Cell {
     }
 
     /// Ticks until the cell is drained or `ends` says so.
+    ///
+    /// Waking costs far more than an empty tick. So while the cell is empty, and no other cell or client needs it, it
+    /// runs its ticks late and several at a time. Any frame makes it catch up at once.
     pub(crate) fn run_until(&mut self, ends: impl Fn(&cellmesh_cell::Cell) -> bool) -> Result<(), Error> {
+        let mut roster_version = None;
         while !self.is_drained() && !ends(&self.cell) {
-            self.begin_tick(Duration::from_millis(100))?;
+            let version = self.cell.member().roster().version;
+            if roster_version.replace(version) != Some(version) {
+                self.driver.keep_awake();
+            }
+            if !self.driver.may_doze() || !self.cell.report().empty {
+                self.begin_tick(Duration::from_millis(100))?;
+            } else if self.begin_tick(Duration::ZERO)?.is_none()
+                && self.driver.may_doze()
+                && self.cell.member().roster().version == version
+            {
+                self.driver.send(&mut self.cell);
+                self.driver.wait(&mut self.cell, LONGEST_DOZE)?;
+            }
         }
         Ok(())
     }

@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use cellmesh_net::http::{Answer, Call, HttpServer, Question, Site};
 use cellmesh_net::links::{LinkEvent, Links, Secret};
 use cellmesh_wire::Time;
 use cellmesh_wire::member::Member;
-use cellmesh_wire::node::{Node, Peer};
+use cellmesh_wire::node::{Action, Node, Peer};
 
 use crate::Error;
 
@@ -20,6 +21,9 @@ const MASTER_PATIENCE: Duration = Duration::from_secs(10);
 const PARTING: Duration = Duration::from_millis(500);
 /// The longest that a loop sleeps, and so takes to notice that it should stop.
 const LONGEST_WAIT: Duration = Duration::from_millis(250);
+/// A node that nothing has needed for this long stops following the ticks. A gateway has by then let go of its
+/// subscriptions.
+const DOZE_AFTER: Duration = Duration::from_secs(3);
 /// The most HTTP questions that wait for the loop.
 const MAX_CALLS: usize = 1024;
 
@@ -72,6 +76,7 @@ pub(crate) struct Driver {
     caller: SyncSender<Call>,
     sites: Vec<HttpServer>,
     started: Instant,
+    awake_until: Instant,
     events: Vec<LinkEvent>,
 }
 
@@ -86,6 +91,7 @@ impl Driver {
             caller,
             sites: Vec::new(),
             started: Instant::now(),
+            awake_until: Instant::now(),
             events: Vec::new(),
         };
         if let Some(admin) = options.admin {
@@ -134,9 +140,28 @@ impl Driver {
         self.time_of(Instant::now())
     }
 
+    pub fn keep_awake(&mut self) {
+        self.awake_until = Instant::now() + DOZE_AFTER;
+    }
+
+    /// Whether nothing has lately kept the node awake.
+    pub fn may_doze(&self) -> bool {
+        self.awake_until <= Instant::now()
+    }
+
+    /// Keeps every cell awake, with an empty frame that its machine does not see.
+    pub fn rouse_cells(&mut self, member: &Member) {
+        for &(cell, _) in &member.roster().cells {
+            self.links.apply(Action::Send(Peer::Cell(cell), Bytes::new()));
+        }
+    }
+
     /// Sends what the machine has to send.
     pub fn send(&mut self, node: &mut impl Node) {
         while let Some(action) = node.poll_action() {
+            if matches!(action, Action::Send(Peer::Cell(_), _)) {
+                self.keep_awake();
+            }
             self.links.apply(action);
         }
         self.links.flush();
@@ -154,8 +179,15 @@ impl Driver {
         let waited = self.links.wait(patience.min(LONGEST_WAIT), &mut self.events);
         waited.map_err(|error| Error::new(format!("cannot wait for the node's links: {error}")))?;
         let now = self.now();
+        let is_from_peer =
+            |event: &LinkEvent| matches!(event, LinkEvent::Frame(Peer::Cell(_) | Peer::Gateway(_), _));
+        // Cells mark each frame for every gateway, wanted or not.
+        if matches!(self.links.name(), Some(Peer::Cell(_))) && self.events.iter().any(is_from_peer) {
+            self.keep_awake();
+        }
         for event in self.events.drain(..) {
             match event {
+                LinkEvent::Frame(Peer::Gateway(_), frame) if frame.is_empty() => {}
                 LinkEvent::Frame(from, frame) => node.handle_frame(now, from, &frame),
                 // When a whole process stops, its nodes' links end in no particular order.
                 LinkEvent::Lost(Peer::Caller(_)) if self.stop.is_set() => {}

@@ -20,8 +20,8 @@ const READ_SPAN: Duration = Duration::from_secs(4);
 /// How long a flooded socket is read before the gateway turns to what is due. In that time it takes in far more than
 /// arrives while a slice is served, so a burst drains, and a flood cannot stop the updates.
 const MAX_READING: Duration = Duration::from_millis(4);
-/// A gateway that has had no client for this long has let go of its subscriptions, and stops following the ticks.
-const DOZE_AFTER: Duration = Duration::from_secs(3);
+/// While it has clients a gateway rouses the cells this often, as its frames wait for the marks of empty ones too.
+const ROUSE_PERIOD: Duration = Duration::from_secs(1);
 const SWEEP_PERIOD: Duration = Duration::from_millis(20);
 /// Clients served between two reads of the socket.
 const SLICE: usize = 128;
@@ -91,13 +91,17 @@ impl Worker {
 
     fn serve(&mut self, halt: &Stop) -> Result<(), Error> {
         let started = Instant::now();
-        let (mut next_sweep, mut next_figures, mut awake_until) = (started, started, started);
+        let (mut next_sweep, mut next_figures, mut next_rouse) = (started, started, started);
         let mut is_busy = false;
         while !self.driver.stop.is_set() && !halt.is_set() {
             if self.quic.connections() > 0 {
-                awake_until = Instant::now() + DOZE_AFTER;
+                self.driver.keep_awake();
+                if next_rouse <= Instant::now() {
+                    self.driver.rouse_cells(self.gateway.member());
+                    next_rouse = Instant::now() + ROUSE_PERIOD;
+                }
             }
-            self.rest(is_busy, awake_until <= Instant::now())?;
+            self.rest(is_busy)?;
             let is_ready = self.gateway.member().timetable().is_some() || started.elapsed() > START_PATIENCE;
             let is_flooded = is_ready && self.read();
             let instant = Instant::now();
@@ -122,8 +126,8 @@ impl Worker {
     }
 
     /// Talks to the other nodes until there is something else to do.
-    fn rest(&mut self, is_busy: bool, is_deserted: bool) -> Result<(), Error> {
-        let is_dozing = is_deserted && !is_busy;
+    fn rest(&mut self, is_busy: bool) -> Result<(), Error> {
+        let is_dozing = self.driver.may_doze() && !is_busy;
         let set = self.driver.links.set_dozing(is_dozing, &mut self.quic);
         set.map_err(|error| Error::new(format!("cannot wait for clients: {error}")))?;
         if is_dozing {

@@ -36,6 +36,16 @@ fn bots_play_and_see_each_other_and_an_operator_sees_them() {
 }
 
 #[test]
+fn a_mesh_that_has_dozed_has_run_its_ticks_and_wakes_for_players() {
+    let (_dev, server, admin) = Process::dev("--cells 3");
+    let status = || json(&mut cellmesh(&format!("status --admin {admin}")));
+    crate::wait_until(|| status()["tick"].as_u64() > Some(5 * 30) && status()["tick_rate"] == 30.0);
+    let bots = json(&mut cellmesh(&format!("bots --server {server} --count 20 --seconds 2")));
+    assert_eq!([&bots["connected"], &bots["disconnects"], &bots["visible_min"]], [20, 0, 19]);
+    assert!(bots["inputs_sent"].as_u64() > Some(0) && bots["inputs_applied"] == bots["inputs_sent"]);
+}
+
+#[test]
 fn bots_on_a_bad_network_feel_its_delay_and_lose_no_input() {
     let (_dev, server, _) = Process::dev("--cells 1");
     let network = "--loss 5% --delay 150 --jitter 20";

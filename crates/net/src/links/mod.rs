@@ -134,6 +134,11 @@ impl Links {
         self.address
     }
 
+    /// What the state machine has said that this node is.
+    pub fn name(&self) -> Option<Peer> {
+        self.name
+    }
+
     /// This machine's address on the route by which it joined the master: the one that other nodes can likely reach.
     pub fn local_ip_toward_master(&self) -> Option<IpAddr> {
         self.joining.local_ip

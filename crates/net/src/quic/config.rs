@@ -1,6 +1,6 @@
 //! The settings of quinn-proto for each side.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use quinn_proto::crypto::rustls::QuicClientConfig;
@@ -49,17 +49,21 @@ fn transport(send_window: u32, receive_window: u32, floor_packets: u64) -> Trans
     config
 }
 
+/// What a connection reads for every packet. A process's clients share it, so that it stays in the cache.
+static CLIENT_SETTINGS: LazyLock<(Arc<EndpointConfig>, Arc<TransportConfig>)> = LazyLock::new(|| {
+    // A socket with one connection needs no connection id, which leaves its bytes in every packet to the game.
+    let mut endpoint = EndpointConfig::default();
+    endpoint.cid_generator(|| Box::new(RandomConnectionIdGenerator::new(0)));
+    (Arc::new(endpoint), Arc::new(transport(UP_WINDOW_BYTES, DOWN_WINDOW_BYTES, MIN_WINDOW_PACKETS)))
+});
+
 pub(super) fn client(certificate_hash: [u8; 32]) -> Result<(Endpoint, ClientConfig), QuicError> {
     let tls = tls::client_config(ALPN, Some(certificate_hash)).map_err(QuicError::tls)?;
     let tls = Arc::new(QuicClientConfig::try_from(tls).map_err(QuicError::tls)?);
     let mut config = ClientConfig::new(Arc::new(WithAckDelay { tls, delay: CLIENT_QUIET + LOOP_SLACK }));
-    config
-        .transport_config(Arc::new(transport(UP_WINDOW_BYTES, DOWN_WINDOW_BYTES, MIN_WINDOW_PACKETS)))
-        .token_store(Arc::new(NoneTokenStore));
-    // A socket with one connection needs no connection id, which leaves its bytes in every packet to the game.
-    let mut endpoint = EndpointConfig::default();
-    endpoint.cid_generator(|| Box::new(RandomConnectionIdGenerator::new(0)));
-    Ok((Endpoint::new(Arc::new(endpoint), None, false, None), config))
+    let (endpoint, transport) = CLIENT_SETTINGS.clone();
+    config.transport_config(transport).token_store(Arc::new(NoneTokenStore));
+    Ok((Endpoint::new(endpoint, None, false, None), config))
 }
 
 /// The endpoints of one port, and their certificate's hash. No connection goes unserved for longer than `neglect`.

@@ -105,6 +105,7 @@ fn the_wait_in_the_servers_socket_is_no_part_of_the_round_trip() {
         pair.server.flush(pair.now, pair.id);
         pair.server.send_batch();
         pair.relay.turn(pair.now);
+        pair.now += WAIT / 6;
         pair.client.receive(pair.now, &mut pair.client_events);
     }
     let round_trip = pair.client.traffic().round_trip;
