@@ -12,6 +12,10 @@
 //!
 //! A game client needs only the `client` feature: `default-features = false, features = ["client"]`.
 
+// The derives name this crate, and `bench` uses them.
+#[cfg(feature = "server")]
+extern crate self as cellmesh;
+
 #[cfg(feature = "client")]
 pub mod client;
 #[cfg(feature = "server")]

@@ -229,6 +229,10 @@ impl Simulation {
         self.sim.checker()
     }
 
+    pub(crate) fn bot_session(&mut self, index: usize) -> &mut Session {
+        self.session(self.bots[index].0)
+    }
+
     fn visit(&mut self, visit: &Visit) -> Player {
         Player(
             self.sim

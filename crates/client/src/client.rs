@@ -63,6 +63,10 @@ pub struct Stats {
     pub inputs_applied: u32,
     /// Entity updates that it has decoded.
     pub entity_updates: u64,
+    /// Updates that it has taken.
+    pub updates: u64,
+    /// The bytes of all datagrams and messages, without the transport's.
+    pub bytes_received: u64,
 }
 
 /// A client.
@@ -78,6 +82,8 @@ pub struct Client {
     parts: [Vec<u8>; CHANNELS],
     /// The thousandths of their usual time that ticks take.
     stretch: u16,
+    updates: u64,
+    bytes_received: u64,
     inputs: Inputs,
     has_new_input: bool,
     owes_acknowledgement: bool,
@@ -100,6 +106,8 @@ impl Client {
             receipts: Receipts::new(),
             parts: Default::default(),
             stretch: FULL_SPEED,
+            updates: 0,
+            bytes_received: 0,
             inputs: Inputs::default(),
             has_new_input: false,
             owes_acknowledgement: false,
@@ -114,6 +122,7 @@ impl Client {
 
     /// Takes a reliable message. After an error the connection is of no more use.
     pub fn handle_message(&mut self, message: &[u8]) -> Result<(), ClientError> {
+        self.bytes_received += message.len() as u64;
         match decode(message, "message")? {
             ToClient::Part { channel, is_last, bytes } => {
                 let parts = self.parts.get_mut(usize::from(channel));
@@ -161,6 +170,7 @@ impl Client {
     /// Takes a datagram. One that has been overtaken is dropped unacknowledged, so that states only go forward.
     pub fn handle_datagram(&mut self, now: Time, datagram: &[u8]) -> Result<(), ClientError> {
         let mut bits = BitReader::new(datagram);
+        self.bytes_received += datagram.len() as u64;
         if self.seat.is_none() {
             return Ok(());
         }
@@ -168,6 +178,7 @@ impl Client {
         // Even an old one is answered: a gateway that has heard nothing repeats its last.
         self.owes_acknowledgement = true;
         let Some(header) = header.filter(|header| self.receipts.take(header)) else { return Ok(()) };
+        self.updates += 1;
         header.progress.into_iter().for_each(|progress| self.inputs.handle_progress(now, progress));
         if bits.get_flag() {
             bits.get_blob(&mut self.own_record);
@@ -317,6 +328,8 @@ impl Client {
             inputs_sent: self.inputs.made(),
             inputs_applied: self.inputs.applied,
             entity_updates: self.decoder.entity_updates,
+            updates: self.updates,
+            bytes_received: self.bytes_received,
         }
     }
 }

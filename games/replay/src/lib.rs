@@ -10,7 +10,9 @@ use cellmesh::{Context, DVec3, Entity, Error, Game, Quat, Settings, Text, Think,
 use self::path::pose_at;
 use self::trace::{MAX_NAME_BYTES, Trace, Track};
 
+/// Ticks a second, unless the rate of updates does not divide this.
 const TICK_RATE: u32 = 30;
+const UPDATE_RATE: u32 = 15;
 /// A mover counts the others within this distance.
 const SENSE: f64 = 2.0;
 /// A row this close to a tick is on it, whatever the rounding of its time.
@@ -19,6 +21,7 @@ const ROUNDING_S: f64 = 1e-9;
 struct Recording {
     trace: Trace,
     max_speed: f64,
+    tick_rate: f64,
 }
 
 /// One id of the trace.
@@ -40,13 +43,10 @@ pub struct Mover {
     track: u32,
 }
 
-fn seconds_at(tick: i64) -> f64 {
-    tick as f64 / f64::from(TICK_RATE)
-}
-
 impl Think for Mover {
     fn think(&mut self, world: &mut Context) {
-        let Recording { trace, max_speed } = world.data();
+        let Recording { trace, max_speed, tick_rate } = world.data();
+        let seconds_at = |tick: i64| tick as f64 / tick_rate;
         let (rows, now) = (&trace.tracks[self.track as usize].rows, world.tick().number());
         if rows.last().is_none_or(|last| last.time + ROUNDING_S < seconds_at(now)) {
             return world.despawn();
@@ -82,28 +82,37 @@ fn canonical_bytes(trace: &Trace) -> Vec<u8> {
     bytes
 }
 
-/// The game for the file that the setting `trace` names, with the setting `max_speed`. Players look on.
+/// The game for the file that the setting `trace` names, with the settings `max_speed` and `rate`. Players look on.
 pub fn game(settings: &mut Settings) -> Result<Game, Error> {
     let max_speed = settings.number("max_speed", 100.0, 0.001..=1e9)?;
+    let rate = settings.number("rate", f64::from(UPDATE_RATE), 1.0..=240.0)?;
+    if rate.fract() != 0.0 {
+        return Err(Error::new(format!("the setting `rate` is {rate}; it must be a whole number of updates a second")));
+    }
     let file = settings.text("trace").ok_or_else(|| Error::new("the replay game needs --trace FILE"))?;
     settings.may_differ("trace");
-    Ok(game_of(Trace::read(Path::new(&file)).map_err(Error::new)?, max_speed))
+    Ok(game_at(Trace::read(Path::new(&file)).map_err(Error::new)?, max_speed, rate as u32))
 }
 
 /// The game for a trace in which a step faster than `max_speed` is a teleport.
 pub fn game_of(trace: Trace, max_speed: f64) -> Game {
+    game_at(trace, max_speed, UPDATE_RATE)
+}
+
+fn game_at(trace: Trace, max_speed: f64, rate: u32) -> Game {
+    let tick_rate = if TICK_RATE.is_multiple_of(rate) { TICK_RATE } else { rate };
     let places = || trace.tracks.iter().flat_map(|track| &track.rows).map(|row| row.at);
     let (low, high) = (places().fold(DVec3::MAX, DVec3::min), places().fold(DVec3::MIN, DVec3::max));
-    let game = Game::new("replay").tick_rate(TICK_RATE).bounds(low, high);
+    let game = Game::new("replay").tick_rate(tick_rate).update_rate(rate).bounds(low, high);
     let game = if trace.is_3d { game } else { game.flat() };
     let source = canonical_bytes(&trace);
     game.kind_with::<Mover>(|kind| kind.max_speed(max_speed))
-        .data("trace", Recording { trace, max_speed }, &source)
+        .data("trace", Recording { trace, max_speed, tick_rate: tick_rate.into() }, &source)
         .on_start(|world| {
-            let Recording { trace, max_speed } = world.data();
+            let Recording { trace, max_speed, tick_rate } = world.data();
             for (track, Track { name, rows }) in (0..).zip(&trace.tracks) {
-                let birth = ((rows[0].time - ROUNDING_S) * f64::from(TICK_RATE)).ceil() as u32;
-                let (at, rotation) = pose_at(rows, seconds_at(birth.into()), *max_speed);
+                let birth = ((rows[0].time - ROUNDING_S) * tick_rate).ceil() as u32;
+                let (at, rotation) = pose_at(rows, f64::from(birth) / tick_rate, *max_speed);
                 let mover = Mover { at, mover: Text::truncated(name), rotation, neighbours: 0, track };
                 world.spawn_at(Tick::ZERO + birth, mover);
             }

@@ -8,6 +8,7 @@ use cellmesh_net::quic::limits::MAX_SERVERS_PER_PORT;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 use glam::DVec3;
 
+use super::bench::Workload;
 use super::catalogue::REPLAY;
 use super::network::NetworkArgs;
 
@@ -16,7 +17,7 @@ pub(super) const DEFAULT_ADMIN: &str = "127.0.0.1:4701";
 const DEFAULT_MESH: &str = "127.0.0.1:4702";
 const DEFAULT_GATEWAY: &str = "127.0.0.1:0";
 /// The most bots, or simulated players, in one process.
-const MAX_BOTS: i64 = 16_384;
+pub(super) const MAX_BOTS: i64 = 16_384;
 /// A year.
 const MAX_SECONDS: f64 = 365.0 * 86_400.0;
 
@@ -41,10 +42,10 @@ impl Cli {
         let command = command.mut_arg("trace", |trace| trace.hide(!games.contains(&REPLAY)));
         // As a global flag, those after the command's name would silently replace those before it.
         let set: Vec<_> = command.get_arguments().filter(|arg| arg.get_id() == "set").cloned().collect();
-        let matches = command.mut_subcommands(|each| each.args(&set)).get_matches();
+        let matches = command.mut_subcommands(|each| each.args(&set).mut_subcommands(|inner| inner.args(&set))).get_matches();
         let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        let later = matches.subcommand().and_then(|(_, matches)| matches.get_many("set"));
-        cli.game.set.extend(later.into_iter().flatten().cloned());
+        let levels = std::iter::successors(Some(&matches), |matches| Some(matches.subcommand()?.1));
+        cli.game.set.extend(levels.skip(1).filter_map(|matches| matches.get_many("set")).flatten().cloned());
         cli
     }
 }
@@ -88,6 +89,11 @@ pub(super) enum Command {
     },
     /// Run the mesh in virtual time, checking the contract at every tick
     Sim(SimArgs),
+    /// Measure the stream and the server on a workload
+    Bench {
+        #[command(subcommand)]
+        workload: Workload,
+    },
     /// Find the first time, entity and field at which two dumps differ, owners aside
     Diff {
         /// A dump
@@ -100,6 +106,7 @@ pub(super) enum Command {
 impl Command {
     pub fn uses_a_game(&self) -> bool {
         matches!(self, Self::Dev(_) | Self::Cell(_) | Self::Bots(_) | Self::Sim(_))
+            || matches!(self, Self::Bench { workload } if workload.uses_a_game())
     }
 }
 
@@ -274,7 +281,7 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "the host has no address".into())
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+pub(super) fn seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().filter(|seconds| (0.0..=MAX_SECONDS).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or_else(|| format!("it must be a number from 0 to {MAX_SECONDS}"))
 }

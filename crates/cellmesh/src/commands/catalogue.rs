@@ -92,6 +92,13 @@ impl Games {
         self.settings.iter().rfind(|setting| setting.0 == TRACE).map(|setting| &*setting.1)
     }
 
+    /// The flags that pick the same game in another process.
+    pub fn to_flags(&self) -> Vec<String> {
+        let name = self.chosen.and_then(|index| self.catalogue.games[index].0.as_ref());
+        let settings = self.settings.iter().map(|(key, value)| format!("--set={key}={value}"));
+        name.map(|name| format!("--game={name}")).into_iter().chain(settings).collect()
+    }
+
     pub fn build(&self) -> Result<Game, Error> {
         self.build_at(self.chosen.unwrap_or(0))
     }

@@ -2,6 +2,7 @@
 
 mod admin;
 mod args;
+mod bench;
 mod bots;
 mod catalogue;
 mod dev;
@@ -83,6 +84,7 @@ fn perform(command: Command, invocation: &Invocation) -> Result<(), Failure> {
         Command::Dump(args) => admin::dump(&args, invocation),
         Command::Drain { admin, cell } => admin::drain(&admin, cell, invocation),
         Command::Sim(args) => sim::run(&args, invocation),
+        Command::Bench { workload } => bench::run(workload, invocation),
         Command::Diff { a, b } => diff::run(&a, &b, invocation),
     }
 }

@@ -26,6 +26,19 @@ impl NetworkArgs {
         Impairment { delay: self.delay.unwrap_or_default(), jitter: self.jitter, loss: self.loss, seed }
     }
 
+    /// These, or if none is given a round trip of 100 ms with 2% loss.
+    pub fn or_poor(self) -> Self {
+        let is_unsaid = self.delay.is_none() && self.loss == 0.0 && self.jitter.is_zero();
+        if is_unsaid { Self { delay: Some(Duration::from_millis(50)), loss: 0.02, ..self } } else { self }
+    }
+
+    /// The flags that say the same to another process.
+    pub fn to_flags(self) -> [String; 3] {
+        let ms = |span: Duration| span.as_secs_f64() * 1e3;
+        let delay = ms(self.delay.unwrap_or_default());
+        [format!("--loss={}", self.loss), format!("--delay={delay}"), format!("--jitter={}", ms(self.jitter))]
+    }
+
     pub fn holds_packets(self) -> bool {
         !(self.delay.unwrap_or_default() + self.jitter).is_zero()
     }

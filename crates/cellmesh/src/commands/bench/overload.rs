@@ -1,5 +1,8 @@
 //! `bench overload`: real clients send a burst of messages, then the cells get three times the work that fits.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use cpu_time::ThreadTime;
@@ -8,12 +11,12 @@ use serde_json::{Value, json};
 
 use super::check_stop;
 use super::report::rounded;
-use crate::client::Event;
+use crate::client::{Event, Session};
 use crate::commands::Invocation;
 use crate::commands::network::NetworkArgs;
 use crate::commands::swarm::Swarm;
-use crate::server::Mesh;
-use crate::{Context, Entity, Error, Game, Handle, Message, Think};
+use crate::server::{Mesh, Stop};
+use crate::{Bot, Context, Entity, Error, Game, Handle, Message, Think};
 
 const BURST: u32 = 13;
 const OVERLOAD: (f64, Duration) = (3.0, Duration::from_secs(5));
@@ -26,8 +29,6 @@ const PATIENCE: Duration = Duration::from_secs(10);
 struct Worker {
     #[field(position)]
     at: DVec2,
-    #[field(private)]
-    chore_us: u32,
 }
 
 #[derive(Message)]
@@ -44,10 +45,9 @@ struct Echo {
 impl Think for Worker {
     fn think(&mut self, world: &mut Context) {
         self.at += DVec2::from_angle(world.time() + self.at.x.floor()) * 5.0 * world.dt();
-        self.chore_us = world.input::<Orders>().chore_us;
-        if self.chore_us > 0 {
+        if let chore_us @ 1.. = world.input::<Orders>().chore_us {
             let started = ThreadTime::now();
-            while started.elapsed() < Duration::from_micros(self.chore_us.into()) {}
+            while started.elapsed() < Duration::from_micros(chore_us.into()) {}
         }
     }
 }
@@ -58,26 +58,44 @@ impl Handle<Echo> for Worker {
     }
 }
 
+/// What the bots are to ask for, and how many echoes they have had in order.
+#[derive(Default)]
+struct Board {
+    chore_us: AtomicU32,
+    echoes: AtomicU32,
+}
+
+struct Foreman {
+    board: Arc<Board>,
+    echoes: u32,
+}
+
+impl Bot for Foreman {
+    fn act(&mut self, session: &mut Session) {
+        let _ = session.send_input(&Orders { chore_us: self.board.chore_us.load(Relaxed) });
+        while let Some(event) = session.poll_event() {
+            if matches!(event, Event::Message(echo) if echo.read().is_some_and(|Echo { number }| number == self.echoes)) {
+                self.echoes += 1;
+                self.board.echoes.fetch_add(1, Relaxed);
+            }
+        }
+    }
+}
+
 struct Players<'a> {
     swarm: Swarm,
-    invocation: &'a Invocation,
-    /// How many echoes each has had in order.
-    echoes: Vec<u32>,
+    board: Arc<Board>,
+    stop: &'a Stop,
 }
 
 impl Players<'_> {
     /// Plays until `is_done`, or for `span`. Returns how long that took.
     fn play(&mut self, chore_us: u32, span: Duration, mut is_done: impl FnMut(&Self) -> bool) -> Result<Duration, Error> {
         let started = Instant::now();
+        self.board.chore_us.store(chore_us, Relaxed);
         while started.elapsed() < span && !is_done(self) {
-            check_stop(&self.invocation.stop)?;
-            self.swarm.play_one_tick_with(|index, session| {
-                let _ = session.send_input(&Orders { chore_us });
-                while let Some(event) = session.poll_event() {
-                    let Event::Message(message) = event else { continue };
-                    self.echoes[index] += u32::from(message.read::<Echo>().is_some_and(|echo| echo.number == self.echoes[index]));
-                }
-            })?;
+            check_stop(self.stop)?;
+            self.swarm.play_one_tick()?;
         }
         Ok(started.elapsed())
     }
@@ -95,11 +113,13 @@ pub(super) fn run(count: usize, invocation: &Invocation) -> Result<Value, Error>
     let game = Game::new("overload").tick_rate(TICK_RATE).input::<Orders>().kind::<Worker>().on_player::<Worker, Echo>();
     let game = game.view_range(100.0).on_join(|player| {
         let mut random = player.random();
-        player.spawn(Worker { at: DVec2::new(random.range(0.0..500.0), random.range(0.0..500.0)), chore_us: 0 })
+        player.spawn(Worker { at: DVec2::new(random.range(0.0..500.0), random.range(0.0..500.0)) })
     });
     let mut mesh = Mesh::builder(&game).start()?;
     let swarm = Swarm::new(&mesh.url(), count, 0, NetworkArgs::default())?;
-    let mut players = Players { swarm, invocation, echoes: vec![0; count] };
+    let mut players = Players { swarm, board: Arc::default(), stop: &invocation.stop };
+    let (board, burst) = (players.board.clone(), count as u32 * BURST);
+    players.swarm.give_minds(game.bots(move |_| Foreman { board: board.clone(), echoes: 0 }));
     players.play(0, Duration::MAX, |players| players.swarm.has_joined())?;
     players.play(0, Duration::from_secs(2), |_| false)?;
 
@@ -107,7 +127,7 @@ pub(super) fn run(count: usize, invocation: &Invocation) -> Result<Value, Error>
         (0..BURST).try_for_each(|number| player.client.send(&Echo { number }))?;
     }
     players.swarm.players.iter_mut().for_each(|player| player.client.flush());
-    let answered_in = players.play(0, PATIENCE, |players| players.echoes.iter().all(|&echoes| echoes == BURST))?;
+    let answered_in = players.play(0, PATIENCE, |players| players.board.echoes.load(Relaxed) == burst)?;
 
     let mut slowest = 1f64;
     let chore_us = (OVERLOAD.0 * 1e6 / f64::from(TICK_RATE) / count as f64).ceil() as u32;
@@ -120,14 +140,12 @@ pub(super) fn run(count: usize, invocation: &Invocation) -> Result<Value, Error>
     let seconds = players.play(0, Duration::from_secs(2), |_| false)?.as_secs_f64();
     let (last, updates) = (mesh.status()?, players.swarm.players[0].client.machine.stats().updates - frame);
     let inputs_sent = players.sum(|stats| stats.inputs_sent);
-    let started = Instant::now();
-    while players.sum(|stats| stats.inputs_applied) < inputs_sent && started.elapsed() < PATIENCE {
-        players.swarm.play_one_tick()?;
-    }
+    players.swarm.take_minds();
+    players.play(0, PATIENCE, |players| players.sum(|stats| stats.inputs_applied) == inputs_sent)?;
     Ok(json!({
         "players": count,
-        "burst_messages": count as u64 * u64::from(BURST),
-        "answered_in_order": players.echoes.iter().sum::<u32>(),
+        "burst_messages": burst,
+        "answered_in_order": players.board.echoes.load(Relaxed),
         "answered_within_ms": answered_in.as_millis(),
         "slowest_speed_told": rounded(slowest),
         "full_speed_told_after_ms": recovered_in.as_millis(),
