@@ -43,8 +43,8 @@ pub use self::commands::{Catalogue, run};
 pub use self::error::Error;
 #[cfg(feature = "server")]
 pub use self::game::{
-    Admission, Answer, Bot, Context, Data, Delivery, Founding, Game, Handle, Joining, KindOptions, Neighbour, Priority, RayHit,
-    Settings, Think,
+    Admission, Answer, Bot, Context, Data, Delivery, Founding, Game, Handle, Joining, KindOptions, Neighbour,
+    Priority, RayHit, Settings, Think,
 };
 pub use self::ids::{CellId, EntityId, Tick};
 pub use self::random::Random;

@@ -174,7 +174,8 @@ impl Client {
         if self.seat.is_none() {
             return Ok(());
         }
-        let header = Header::read(&mut bits, self.receipts.newest().0, |number| self.receipts.frame_of(number))?;
+        let header =
+            Header::read(&mut bits, self.receipts.newest().0, |number| self.receipts.frame_of(number))?;
         // Even an old one is answered: a gateway that has heard nothing repeats its last.
         self.owes_acknowledgement = true;
         let Some(header) = header.filter(|header| self.receipts.take(header)) else { return Ok(()) };
@@ -189,7 +190,8 @@ impl Client {
     }
 
     fn tick_period(&self) -> Duration {
-        Duration::from_millis(self.stretch.into()) / self.schema.as_ref().map_or(1, |schema| schema.rules.tick_rate)
+        Duration::from_millis(self.stretch.into())
+            / self.schema.as_ref().map_or(1, |schema| schema.rules.tick_rate)
     }
 
     /// The share of its usual rate at which the zone ticks.

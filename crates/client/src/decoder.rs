@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use cellmesh_wire::cache::prefetch_at;
 use cellmesh_wire::entity::PlayerMessage;
 use cellmesh_wire::schema::{KindIndex, Schema};
 use cellmesh_wire::stream::{Baseline, BitReader, Frame, Handle, Header, Layout, Sweep, read_handles};
@@ -9,6 +10,9 @@ use cellmesh_wire::{DecodeError, EntityId, Tag};
 
 use crate::client::Event;
 use crate::view::View;
+
+/// How many entries ahead their rows are fetched.
+const LOOK_AHEAD: usize = 8;
 
 #[derive(Debug, Default)]
 pub(crate) struct Decoder {
@@ -80,11 +84,19 @@ impl Decoder {
     }
 
     fn read_changes(&mut self, header: &Header, bits: &mut BitReader<'_>) -> Result<(), DecodeError> {
-        // A process with many clients waits mostly for memory, and this way it waits for many rows at once.
-        let View { tracked, shelves, .. } = &self.view;
-        let waiting = self.handles.iter().filter_map(|&handle| *tracked.get(usize::from(handle))?);
-        std::hint::black_box(waiting.fold(0, |sum, each| sum ^ shelves[usize::from(each.kind)].touch(each.row)));
-        (0..self.handles.len()).try_for_each(|index| self.read_state(self.handles[index], header, false, bits))
+        // A process with many clients waits mostly for memory, and this way it waits while it reads.
+        for &handle in &self.handles {
+            prefetch_at(self.view.tracked.as_ptr().wrapping_add(handle.into()), 1);
+            prefetch_at(self.view.confirmed.as_ptr().wrapping_add(handle.into()), 1);
+        }
+        for index in 0..self.handles.len() + LOOK_AHEAD {
+            let later = self.handles.get(index).and_then(|&handle| *self.view.tracked.get(usize::from(handle))?);
+            later.into_iter().for_each(|each| self.view.shelves[usize::from(each.kind)].prefetch(each.row, LOOK_AHEAD));
+            if let Some(index) = index.checked_sub(LOOK_AHEAD) {
+                self.read_state(self.handles[index], header, false, bits)?;
+            }
+        }
+        Ok(())
     }
 
     #[inline]
@@ -106,7 +118,8 @@ impl Decoder {
     }
 
     fn read_message(&self, bits: &mut BitReader<'_>) -> Result<Event, DecodeError> {
-        let (tag, layout) = self.messages.get(bits.get_code(1) as usize).ok_or(DecodeError("message type"))?;
+        let (tag, layout) =
+            self.messages.get(bits.get_code(1) as usize).ok_or(DecodeError("message type"))?;
         let sender = match bits.get_flag() {
             true => *self.view.ids.get(bits.get_code(8) as usize).ok_or(DecodeError("message's sender"))?,
             false => EntityId(bits.get_long()),
@@ -137,7 +150,10 @@ impl Decoder {
         if !self.handles.is_empty() && (bits.get_flag() || has_all) {
             let View { confirmed, longest_gap, .. } = &mut self.view;
             for &handle in &self.handles {
-                confirmed.get_mut(usize::from(handle)).into_iter().for_each(|each| confirm(each, frame, longest_gap));
+                confirmed
+                    .get_mut(usize::from(handle))
+                    .into_iter()
+                    .for_each(|each| confirm(each, frame, longest_gap));
             }
         }
         bits.check("update")
@@ -148,11 +164,16 @@ impl Decoder {
         let View { confirmed, longest_gap, .. } = &mut self.view;
         self.handles.retain(|&handle| usize::from(handle) < confirmed.len());
         self.kept.clear();
-        self.kept.extend(self.handles.iter().map(|&each| std::mem::replace(&mut confirmed[usize::from(each)], frame)));
+        self.kept.extend(
+            self.handles.iter().map(|&each| std::mem::replace(&mut confirmed[usize::from(each)], frame)),
+        );
         for range in sweep.ranges(confirmed.len()) {
             confirmed[range].iter_mut().for_each(|each| confirm(each, frame, longest_gap));
         }
-        self.handles.iter().zip(&self.kept).for_each(|(&handle, &kept)| confirmed[usize::from(handle)] = kept);
+        self.handles
+            .iter()
+            .zip(&self.kept)
+            .for_each(|(&handle, &kept)| confirmed[usize::from(handle)] = kept);
     }
 }
 

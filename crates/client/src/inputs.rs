@@ -53,7 +53,8 @@ impl Inputs {
     }
 
     pub fn handle_progress(&mut self, now: Time, progress: Progress) {
-        let within = |count: u8| usize::from(count.wrapping_sub(self.applied as u8)).min(self.unapplied.len());
+        let within =
+            |count: u8| usize::from(count.wrapping_sub(self.applied as u8)).min(self.unapplied.len());
         let (applied, received) = (within(progress.applied), within(progress.received));
         self.received = self.applied.wrapping_add(received.max(applied) as u32);
         self.applied = self.applied.wrapping_add(applied as u32);

@@ -48,7 +48,9 @@ impl Receipts {
 
     /// Whether every update from the settled one to this has been taken.
     pub fn is_whole_up_to(&self, header: &Header) -> bool {
-        self.taken.get((header.number - header.settled) as usize).is_some_and(|taken| taken.0 == header.number)
+        self.taken
+            .get((header.number - header.settled) as usize)
+            .is_some_and(|taken| taken.0 == header.number)
     }
 
     /// The newest update and the gaps before it, newest first. With too many gaps, it is the newest before the rest.

@@ -5,8 +5,9 @@
 
 use std::collections::VecDeque;
 
-use cellmesh_wire::stream::{Baseline, BitReader, Frame, Header, Lane, Layout};
 use cellmesh_wire::DecodeError;
+use cellmesh_wire::cache::prefetch_at;
+use cellmesh_wire::stream::{Baseline, BitReader, Frame, Header, Lane, Layout};
 
 /// An entity's place on its kind's shelf.
 pub(crate) type Row = u32;
@@ -56,10 +57,12 @@ impl Shelf {
         &self.rows[row as usize * self.stride..][..self.layout.value_lanes()]
     }
 
-    /// Reads both ends of a row, so that its memory is fetched together with that of others.
+    /// Begins to fetch a row, and the place in the log that it will go to after so many others.
     #[inline]
-    pub fn touch(&self, row: Row) -> Lane {
-        self.rows[row as usize * self.stride] ^ self.rows[(row as usize + 1) * self.stride - 1]
+    pub fn prefetch(&self, row: Row, ahead: usize) {
+        let bytes = self.stride * size_of::<Lane>();
+        prefetch_at(self.rows.as_ptr().wrapping_add(row as usize * self.stride), bytes);
+        prefetch_at(self.log.as_ptr().wrapping_add(self.log.len() + ahead * self.stride), bytes);
     }
 
     fn begin_update(&mut self, header: &Header) {

@@ -14,6 +14,7 @@ pub(crate) type EditionNumber = u32;
 pub(crate) struct Edition {
     pub schema: Schema,
     pub streamer: Streamer,
+    sessions: usize,
 }
 
 #[derive(Debug)]
@@ -23,7 +24,7 @@ pub(crate) struct Editions {
 }
 
 fn edition_of(schema: &Schema) -> Edition {
-    Edition { schema: schema.clone(), streamer: Streamer::new(schema) }
+    Edition { schema: schema.clone(), streamer: Streamer::new(schema), sessions: 0 }
 }
 
 impl Editions {
@@ -34,21 +35,31 @@ impl Editions {
     pub fn offer(&mut self, schema: &Schema) {
         if self.newest.1.schema != *schema {
             let next = (self.newest.0.wrapping_add(1), edition_of(schema));
-            self.older.extend([std::mem::replace(&mut self.newest, next)]);
+            self.older.extend(Some(std::mem::replace(&mut self.newest, next)).filter(|old| old.1.sessions > 0));
         }
     }
 
-    pub fn newest(&self) -> EditionNumber {
-        self.newest.0
+    pub fn newest(&self) -> &Edition {
+        &self.newest.1
+    }
+
+    /// Counts one more session of the newest.
+    pub fn join(&mut self) -> (EditionNumber, &Schema) {
+        self.newest.1.sessions += 1;
+        (self.newest.0, &self.newest.1.schema)
+    }
+
+    /// An older edition is dropped with its last session.
+    pub fn leave(&mut self, number: EditionNumber) {
+        self.get(number).sessions -= 1;
+        self.older.retain(|_, edition| edition.sessions > 0);
     }
 
     pub fn get(&mut self, number: EditionNumber) -> &mut Edition {
         self.older.get_mut(&number).unwrap_or(&mut self.newest.1)
     }
 
-    /// The newest, and the older ones that some client still has. The rest are dropped.
-    pub fn in_use(&mut self, is_used: impl Fn(EditionNumber) -> bool) -> impl Iterator<Item = &mut Edition> {
-        self.older.retain(|&number, _| is_used(number));
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Edition> {
         self.older.values_mut().chain([&mut self.newest.1])
     }
 }

@@ -8,6 +8,7 @@ use cellmesh_wire::news::News;
 use cellmesh_wire::schema::Schema;
 use cellmesh_wire::{CellId, EntityId, Tick};
 use glam::DVec3;
+use rustc_hash::FxHashSet;
 
 /// Feeds held for a cell that is ahead. Beyond this the oldest are taken early.
 const MAX_EARLY_FEEDS: usize = 512;
@@ -27,6 +28,9 @@ pub(crate) struct Feeds {
     linger_ticks: i64,
     /// Each chunk: since when it has been subscribed, and when it was last needed.
     subscribed: BTreeMap<Chunk, (Tick, Tick)>,
+    renewed: Tick,
+    /// The chunks that have been subscribed round in this tick.
+    looked_from: FxHashSet<Chunk>,
     sources: BTreeMap<CellId, Source>,
     /// The public fields of every entity in those chunks.
     pub mirror: Mirror<Vec<u8>>,
@@ -41,6 +45,8 @@ impl Feeds {
             grid: schema.view_grid(),
             linger_ticks,
             subscribed: BTreeMap::new(),
+            renewed: Tick::LONG_AGO,
+            looked_from: FxHashSet::default(),
             sources: BTreeMap::new(),
             mirror: Mirror::new(linger_ticks),
             changed: Vec::new(),
@@ -60,27 +66,42 @@ impl Feeds {
         }
     }
 
-    /// Subscribes to all round the viewers, and lets go of what has not been needed for a while.
-    pub fn look_from(&mut self, now: Tick, eyes: impl Iterator<Item = DVec3>) {
-        let occupied: BTreeSet<_> = eyes.map(|eye| self.grid.chunk_of(eye)).collect();
-        let worldwide = (!occupied.is_empty()).then_some(Chunk::WORLDWIDE);
-        let mut requests = Vec::new();
-        for chunk in occupied.into_iter().flat_map(|chunk| self.grid.around(chunk)).chain(worldwide) {
+    /// Says whether every viewer is to renew its subscriptions in this tick, as they do a few times in a linger.
+    pub fn begin_looking(&mut self, now: Tick) -> bool {
+        self.looked_from.clear();
+        let renews = now - self.renewed >= self.linger_ticks / 4;
+        self.renewed = if renews { now } else { self.renewed };
+        renews
+    }
+
+    /// Subscribes to all round a viewer, if it `renews` or has left the chunk that it was in.
+    #[inline]
+    pub fn look_from(&mut self, now: Tick, eye: DVec3, was_in: &mut Chunk, renews: bool) {
+        let centre = self.grid.chunk_of(eye);
+        if (std::mem::replace(was_in, centre) != centre || renews) && self.looked_from.insert(centre) {
+            self.subscribe_around(now, centre);
+        }
+    }
+
+    fn subscribe_around(&mut self, now: Tick, centre: Chunk) {
+        for chunk in self.grid.around(centre).chain([Chunk::WORLDWIDE]) {
             let times = self.subscribed.entry(chunk).or_insert_with(|| {
                 self.mirror.open(chunk, now);
-                requests.push((chunk, Some(now)));
+                self.sources.values_mut().for_each(|source| source.requests.push((chunk, Some(now))));
                 (now, now)
             });
             times.1 = now;
         }
-        for (chunk, _) in self.subscribed.extract_if(.., |_, times| now - times.1 > self.linger_ticks) {
-            self.mirror.close(chunk);
-            requests.push((chunk, None));
-        }
-        self.sources.values_mut().for_each(|source| source.requests.extend_from_slice(&requests));
     }
 
-    pub fn take_requests(&mut self) -> impl Iterator<Item = (CellId, Vec<(Chunk, Option<Tick>)>)> {
+    /// The changes of subscription for each cell. After a renewal, what has not been needed for a while is let go.
+    pub fn take_requests(&mut self, now: Tick, has_renewed: bool) -> impl Iterator<Item = (CellId, Vec<(Chunk, Option<Tick>)>)> {
+        if has_renewed {
+            for (chunk, _) in self.subscribed.extract_if(.., |_, times| now - times.1 > self.linger_ticks) {
+                self.mirror.close(chunk);
+                self.sources.values_mut().for_each(|source| source.requests.push((chunk, None)));
+            }
+        }
         let waiting = self.sources.iter_mut().filter(|(_, source)| !source.requests.is_empty());
         waiting.map(|(&cell, source)| (cell, std::mem::take(&mut source.requests)))
     }

@@ -9,6 +9,7 @@ mod load;
 mod outbox;
 mod posts;
 mod session;
+mod sessions;
 mod stream;
 mod zone;
 

@@ -71,9 +71,13 @@ impl Outbox {
     pub fn send(&mut self, room: usize, defers: bool, mut send: impl FnMut(&[u8])) -> usize {
         let mut used = 0;
         for (channel, queue) in self.queues.iter_mut().enumerate() {
-            let is_put_off = defers && channel == Priority::Low as usize && self.backlog < MAX_BACKLOG_BYTES / 2;
+            let is_put_off =
+                defers && channel == Priority::Low as usize && self.backlog < MAX_BACKLOG_BYTES / 2;
             for _ in 0..if is_put_off { 1 } else { queue.len() } {
-                let Some(space) = room.checked_sub(used + FRAMING_BYTES + PART_BYTES + LEAST_PART_BYTES) else { return used };
+                let Some(space) = room.checked_sub(used + FRAMING_BYTES + PART_BYTES + LEAST_PART_BYTES)
+                else {
+                    return used;
+                };
                 let (space, Some(item)) = (space + LEAST_PART_BYTES, queue.pop_front()) else { break };
                 let (mut message, has_begun) = match item {
                     Item::Whole(message) => (message, false),
@@ -86,7 +90,11 @@ impl Outbox {
                     send(&message);
                     used += count + FRAMING_BYTES;
                 } else if has_begun || used == 0 || message.len() > room {
-                    send(&encode(&ToClient::Part { channel: channel as u8, is_last, bytes: message.slice(..count) }));
+                    send(&encode(&ToClient::Part {
+                        channel: channel as u8,
+                        is_last,
+                        bytes: message.slice(..count),
+                    }));
                     used += count + FRAMING_BYTES + PART_BYTES;
                 } else {
                     queue.push_front(Item::Whole(message));

@@ -24,7 +24,11 @@ impl Posts {
     }
 
     /// Takes those up to a tick. An entity's wait while its last cell has yet to say what it told there.
-    pub fn take(&mut self, until: Tick, has_spoken: impl Fn(CellId, Tick) -> bool) -> impl Iterator<Item = Post> {
+    pub fn take(
+        &mut self,
+        until: Tick,
+        has_spoken: impl Fn(CellId, Tick) -> bool,
+    ) -> impl Iterator<Item = Post> {
         let is_patient = self.waiting.len() <= MAX_WAITING;
         self.waiting.sort_unstable_by_key(|(tick, number, post)| (*tick, post.from, *number));
         self.held_senders.clear();

@@ -12,7 +12,8 @@ pub struct DecodeError(pub &'static str);
 /// Encodes one message.
 pub fn encode(message: &impl Serialize) -> Bytes {
     crate::pool::write(|out| {
-        *out = postcard::to_extend(message, std::mem::take(out)).expect("every message type has a known length")
+        *out =
+            postcard::to_extend(message, std::mem::take(out)).expect("every message type has a known length")
     })
 }
 

@@ -1,6 +1,7 @@
 //! Internal to cellmesh: the schema, the codecs and every message format. Knows no role.
 
 pub mod batch;
+pub mod cache;
 pub mod chunk;
 mod clock;
 mod codec;

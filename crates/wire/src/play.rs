@@ -128,7 +128,8 @@ impl<'a> Uplink<'a> {
         let mut read = || {
             let newest = reader.varint()?.try_into().ok()?;
             let (count, rest) = (reader.varint().filter(|&count| count <= MAX_GAPS as u64)?, reader.0);
-            (0..2 * count).try_fold(newest, |above: u32, _| above.checked_sub(reader.varint()?.try_into().ok()?))?;
+            (0..2 * count)
+                .try_fold(newest, |above: u32, _| above.checked_sub(reader.varint()?.try_into().ok()?))?;
             let gaps = Reader(&rest[..rest.len() - reader.0.len()]);
             Some(Self { newest, gaps, inputs_before: reader.varint()?.try_into().ok()?, inputs: reader })
         };

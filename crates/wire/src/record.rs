@@ -97,8 +97,9 @@ pub fn vetted(record: &[u8], fields: &[Field]) -> Result<Bytes, DecodeError> {
     let (mut length, mut is_clean, mut expected) = (0, true, fields.iter());
     for entry in entries(record) {
         length += entry.whole.len();
-        is_clean &= expected.next().is_some_and(|field| (field.tag, field.audience) == (entry.tag, entry.audience))
-            && entry.whole.len() <= entry.value.len() + FIELD_OVERHEAD_BYTES;
+        is_clean &=
+            expected.next().is_some_and(|field| (field.tag, field.audience) == (entry.tag, entry.audience))
+                && entry.whole.len() <= entry.value.len() + FIELD_OVERHEAD_BYTES;
     }
     if length != record.len() {
         return Err(DecodeError("record"));
@@ -112,7 +113,9 @@ pub fn vetted(record: &[u8], fields: &[Field]) -> Result<Bytes, DecodeError> {
     Ok(match is_clean {
         true => pool::copy(record),
         false => pool::write(|clean| {
-            known().for_each(|(field, value)| push(clean, field.tag, field.audience, |out| out.extend_from_slice(value)))
+            known().for_each(|(field, value)| {
+                push(clean, field.tag, field.audience, |out| out.extend_from_slice(value))
+            })
         }),
     })
 }

@@ -35,7 +35,16 @@ pub(crate) struct Recruit {
 
 impl Recruit {
     pub fn new(pattern: Pattern, shoots: bool, random: Random) -> Self {
-        Self { pattern, shoots, random, heading: DVec2::X, goal: None, next_turn_s: 0.0, next_shot_s: 0.0, has_enlisted: false }
+        Self {
+            pattern,
+            shoots,
+            random,
+            heading: DVec2::X,
+            goal: None,
+            next_turn_s: 0.0,
+            next_shot_s: 0.0,
+            has_enlisted: false,
+        }
     }
 
     fn wander(&mut self, now: f64, at: DVec2, side: f64) {
@@ -59,7 +68,10 @@ impl Recruit {
             session.send(&Enlist { squad: 1 + self.random.range(0.0..SQUADS) as u16 })?;
         }
         if self.random.chance(TALKATIVENESS.0) {
-            session.send(&Chat { text: Text::truncated("on my way"), to_all: self.random.chance(TALKATIVENESS.1) })?;
+            session.send(&Chat {
+                text: Text::truncated("on my way"),
+                to_all: self.random.chance(TALKATIVENESS.1),
+            })?;
         }
         Ok(())
     }

@@ -89,7 +89,9 @@ impl Think for Soldier {
     fn think(&mut self, world: &mut Context) {
         if self.next_status <= world.tick() {
             self.next_status = world.after(STATUS_S);
-            self.squad_name().iter().for_each(|squad| world.tell_group(squad, Status { at: self.at, health: self.health }));
+            self.squad_name()
+                .iter()
+                .for_each(|squad| world.tell_group(squad, Status { at: self.at, health: self.health }));
         }
         if world.is_teleporting() {
             return;

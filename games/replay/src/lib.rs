@@ -87,7 +87,9 @@ pub fn game(settings: &mut Settings) -> Result<Game, Error> {
     let max_speed = settings.number("max_speed", 100.0, 0.001..=1e9)?;
     let rate = settings.number("rate", f64::from(UPDATE_RATE), 1.0..=240.0)?;
     if rate.fract() != 0.0 {
-        return Err(Error::new(format!("the setting `rate` is {rate}; it must be a whole number of updates a second")));
+        return Err(Error::new(format!(
+            "the setting `rate` is {rate}; it must be a whole number of updates a second"
+        )));
     }
     let file = settings.text("trace").ok_or_else(|| Error::new("the replay game needs --trace FILE"))?;
     settings.may_differ("trace");

@@ -33,8 +33,8 @@ use cellmesh_wire::{CellId, EntityId, GatewayId, Tick};
 use glam::DVec3;
 
 pub use self::lives::Newborn;
-pub use self::posts::Hearers;
 pub use self::players::{Admission, Join};
+pub use self::posts::Hearers;
 use crate::directory::{Directory, RENEW_S, RosterDirectory};
 use crate::interest::Interest;
 use crate::journal::Journal;

@@ -73,7 +73,8 @@ impl Zone {
 
     pub fn admit(&mut self, join: &Join, admission: Admission) {
         let mut answer = |notice| {
-            let post = Post { from: EntityId(0), came_from: None, to: Address::Player(join.session, 0), notice };
+            let post =
+                Post { from: EntityId(0), came_from: None, to: Address::Player(join.session, 0), notice };
             self.outbox.feed(join.gateway).posts.push(post);
         };
         match admission {

@@ -37,10 +37,17 @@ impl Zone {
                 Address::Near { at: entity.at, kind: entity.kind, seen_by }
             }
         };
-        let post = Post { from: entity.id, came_from: entity.travels.came_from, to, notice: Notice::Message(message) };
+        let post = Post {
+            from: entity.id,
+            came_from: entity.travels.came_from,
+            to,
+            notice: Notice::Message(message),
+        };
         let send = |gateway| self.outbox.feed(gateway).posts.push(post.clone());
         match hearers {
-            Hearers::Near if kind.is_seen_everywhere() => self.feeds.subscribers(Chunk::WORLDWIDE).for_each(send),
+            Hearers::Near if kind.is_seen_everywhere() => {
+                self.feeds.subscribers(Chunk::WORLDWIDE).for_each(send)
+            }
             Hearers::Near => self.feeds.subscribers(self.view_grid.chunk_of(entity.at)).for_each(send),
             _ => self.gateways.iter().copied().for_each(send),
         }

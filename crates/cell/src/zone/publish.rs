@@ -119,7 +119,8 @@ impl Zone {
     /// Tells the gateways how an entity looks if that has changed, and how far its player's deeds have come.
     fn show(&mut self, resident: &mut Resident) {
         if std::mem::take(&mut resident.looks_different) {
-            let is_local = self.schema.kind(resident.entity.kind).is_some_and(|kind| !kind.is_seen_everywhere());
+            let is_local =
+                self.schema.kind(resident.entity.kind).is_some_and(|kind| !kind.is_seen_everywhere());
             let put = put_of(resident, Audiences::PUBLIC, &mut self.scratch);
             let chunk = if is_local { self.view_grid.chunk_of(put.at) } else { Chunk::WORLDWIDE };
             self.feeds.put(&mut resident.shown, chunk, put);

@@ -42,7 +42,9 @@ impl Cli {
         let command = command.mut_arg("trace", |trace| trace.hide(!games.contains(&REPLAY)));
         // As a global flag, those after the command's name would silently replace those before it.
         let set: Vec<_> = command.get_arguments().filter(|arg| arg.get_id() == "set").cloned().collect();
-        let matches = command.mut_subcommands(|each| each.args(&set).mut_subcommands(|inner| inner.args(&set))).get_matches();
+        let matches = command
+            .mut_subcommands(|each| each.args(&set).mut_subcommands(|inner| inner.args(&set)))
+            .get_matches();
         let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         let levels = std::iter::successors(Some(&matches), |matches| Some(matches.subcommand()?.1));
         cli.game.set.extend(levels.skip(1).filter_map(|matches| matches.get_many("set")).flatten().cloned());

@@ -11,7 +11,9 @@ use glam::DVec3;
 
 use super::jobs::Work;
 use super::runner::{Handler, Handlers, Source, find_mistake, update};
-use super::{Admission, Answer, Bot, Data, Delivery, Founding, Handle, Joining, KindOptions, Priority, Think};
+use super::{
+    Admission, Answer, Bot, Data, Delivery, Founding, Handle, Joining, KindOptions, Priority, Think,
+};
 use crate::__private::{from_record, to_record};
 use crate::{Entity, Error, Message, Position, Random, Request, State};
 

@@ -61,7 +61,12 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub(crate) fn new(turn: &'a Turn<'a>, runner: &'a Runner, sender: Option<wire::EntityId>) -> Self {
-        Self { turn, runner, sender, effects: RefCell::new(Effects { list: runner.effects.take(), numbered: 0 }) }
+        Self {
+            turn,
+            runner,
+            sender,
+            effects: RefCell::new(Effects { list: runner.effects.take(), numbered: 0 }),
+        }
     }
 
     pub(crate) fn into_effects(self) -> Vec<Effect> {

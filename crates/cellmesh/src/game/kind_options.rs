@@ -19,7 +19,8 @@ pub struct KindOptions {
 impl KindOptions {
     pub(super) fn of<T: Entity>() -> Self {
         let (name, sight) = (T::NAME.into(), Sight::default());
-        let mut kind = Kind { tag: T::TAG, name, body: T::body(), sight, groups: T::groups(), fields: Vec::new() };
+        let mut kind =
+            Kind { tag: T::TAG, name, body: T::body(), sight, groups: T::groups(), fields: Vec::new() };
         T::describe(&mut kind.fields);
         Self { kind, cost_us: DEFAULT_COST_US }
     }
@@ -31,7 +32,9 @@ impl KindOptions {
 
     /// The tag of a field. A name that the kind lacks is reported when the game is started.
     fn tag_of(&self, name: &str) -> Option<Tag> {
-        Some(self.kind.fields.iter().find(|field| field.name == name).map_or(Tag::of(name), |field| field.tag))
+        Some(
+            self.kind.fields.iter().find(|field| field.name == name).map_or(Tag::of(name), |field| field.tag),
+        )
     }
 
     /// How far it reads other entities.

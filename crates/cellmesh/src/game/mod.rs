@@ -11,10 +11,10 @@ mod runner;
 mod settings;
 
 pub use self::builder::Game;
-pub use self::delivery::{Delivery, Priority};
-pub use self::kind_options::KindOptions;
 pub use self::context::Context;
+pub use self::delivery::{Delivery, Priority};
 pub use self::hooks::{Admission, Data, Founding, Joining};
+pub use self::kind_options::KindOptions;
 pub use self::neighbour::{Neighbour, RayHit};
 pub(crate) use self::runner::{Runner, Timing, update};
 pub use self::settings::Settings;

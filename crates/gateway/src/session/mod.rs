@@ -5,11 +5,15 @@ mod told;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use cellmesh_wire::cache::prefetch_at;
+use cellmesh_wire::chunk::Chunk;
 use cellmesh_wire::entity::PlayerMessage;
 use cellmesh_wire::feed::{Deed, GroupId, Notice, SeatReport};
-use cellmesh_wire::play::{FULL_SPEED, FromClient, INPUT_WINDOW, MAX_PLAYER_NAME_BYTES, ToClient, Uplink, Visit};
+use cellmesh_wire::play::{
+    FULL_SPEED, FromClient, INPUT_WINDOW, MAX_PLAYER_NAME_BYTES, ToClient, Uplink, Visit,
+};
 use cellmesh_wire::schema::{Priority, Schema};
-use cellmesh_wire::{CellId, EntityId, PROTOCOL_VERSION, Time, decode, encode, record};
+use cellmesh_wire::{CellId, EntityId, PROTOCOL_VERSION, SessionId, Time, decode, encode, record};
 use glam::DVec3;
 
 pub(crate) use self::told::Told;
@@ -42,20 +46,25 @@ pub(crate) enum Stage {
     Looking,
 }
 
+/// What a tick touches comes first, down to the start of the viewer.
 #[derive(Debug)]
+#[repr(C, align(64))]
 pub(crate) struct Session {
     /// None once the client has gone.
     pub link: Option<ClientLink>,
-    pub edition: EditionNumber,
+    pub id: SessionId,
     pub stage: Stage,
+    pub edition: EditionNumber,
     pub is_spectator: bool,
-    /// When it connected, or disconnected.
-    since: Time,
     pub eye: DVec3,
+    /// The chunk round which it has subscribed.
+    pub chunk: Chunk,
     pub deeds: Deeds,
-    pub viewer: Viewer,
     /// Its messages of low priority that have yet to be passed on.
     deferred: VecDeque<PlayerMessage>,
+    pub viewer: Viewer,
+    /// When it connected, or disconnected.
+    since: Time,
     pub outbox: Outbox,
     has_overflowed: bool,
     /// Whether the schema and its seat have been sent, without which it cannot read an update.
@@ -73,9 +82,11 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub fn new(now: Time, link: ClientLink, (edition, schema): (EditionNumber, &Schema)) -> Self {
+    pub fn new(now: Time, (id, link): (SessionId, ClientLink), (edition, schema): (EditionNumber, &Schema)) -> Self {
         Self {
             link: Some(link),
+            id,
+            chunk: Chunk::WORLDWIDE,
             edition,
             stage: Stage::Silent,
             is_spectator: false,
@@ -95,6 +106,12 @@ impl Session {
             early_notices: BTreeMap::new(),
             message_allowance: (MESSAGE_BURST, now),
         }
+    }
+
+    /// Begins to fetch what a tick touches.
+    #[inline]
+    pub fn prefetch_front(place: &Option<Self>) {
+        prefetch_at(place, std::mem::offset_of!(Self, viewer) + 48);
     }
 
     pub fn is_in_world(&self) -> bool {
@@ -118,7 +135,11 @@ impl Session {
     ) -> Result<Option<String>, String> {
         match (self.stage, decode(message, "message").map_err(|error| error.to_string())?) {
             (Stage::Silent, FromClient::Hello(PROTOCOL_VERSION, visit)) => {
-                self.outbox.push(Priority::High, None, encode(&ToClient::Schema(Box::new(schema.for_clients()))));
+                self.outbox.push(
+                    Priority::High,
+                    None,
+                    encode(&ToClient::Schema(Box::new(schema.for_clients()))),
+                );
                 self.handle_visit(decode(&visit, "hello").map_err(|error| error.to_string())?)
             }
             (Stage::Silent, FromClient::Hello(version, _)) => {
@@ -189,7 +210,9 @@ impl Session {
     pub fn release_deferred(&mut self, defers: bool, turn: u64) {
         if !self.deferred.is_empty() {
             let share = if defers { turn.is_multiple_of(DEFERRED_PERIOD).into() } else { LOW_PER_TICK };
-            let count = share.max(self.deferred.len().saturating_sub(MESSAGE_BURST as usize)).min(self.deferred.len());
+            let count = share
+                .max(self.deferred.len().saturating_sub(MESSAGE_BURST as usize))
+                .min(self.deferred.len());
             self.deferred.drain(..count).for_each(|message| self.deeds.push(Deed::Message(message)));
         }
     }
@@ -215,22 +238,23 @@ impl Session {
 
     /// A handover brings reports between the update ticks. Those do not move the eye, or what the client is sent
     /// would depend on the number of cells.
-    pub fn handle_report(&mut self, from: CellId, report: SeatReport, is_update_tick: bool) {
+    pub fn handle_report(&mut self, from: CellId, report: &SeatReport, is_update_tick: bool) {
         if self.stage == Stage::Joining {
             self.eye = report.at;
             self.enter(Stage::Seated(report.entity));
         }
-        if self.stage == Stage::Seated(report.entity) && self.deeds.handle_report(from, &report) {
+        if self.stage == Stage::Seated(report.entity) && self.deeds.handle_report(from, report) {
             self.eye = if is_update_tick { report.at } else { self.eye };
             self.viewer.inputs.applied = report.inputs_applied;
             self.viewer.inputs.waiting = report.inputs_waiting;
-            self.viewer.set_own_record(report.own_record);
+            self.viewer.set_own_record(&report.own_record);
         }
     }
 
     /// The client has gone. The session stays until its entity, which may be yet to be born, has been told.
     pub fn part(&mut self, now: Time, schema: &Schema) {
-        (self.link, self.since, self.viewer, self.outbox) = (None, now, Viewer::new(schema), Outbox::default());
+        (self.link, self.since, self.viewer, self.outbox) =
+            (None, now, Viewer::new(schema), Outbox::default());
         self.deferred.drain(..).for_each(|message| self.deeds.push(Deed::Message(message)));
         self.deeds.push(Deed::Leave);
     }

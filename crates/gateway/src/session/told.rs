@@ -33,7 +33,8 @@ pub(crate) struct Told {
 
 impl Told {
     pub fn new(schema: &Schema, from: EntityId, message: PlayerMessage) -> Self {
-        let (delivery, priority) = schema.message(message.tag).map(|ty| (ty.delivery, ty.priority)).unwrap_or_default();
+        let (delivery, priority) =
+            schema.message(message.tag).map(|ty| (ty.delivery, ty.priority)).unwrap_or_default();
         let is_replaceable = delivery == Delivery::DirectContinuous && message.request.is_none();
         let topic = is_replaceable.then_some((from, message.tag));
         Self { priority, topic, bytes: encode(&ToClient::Message(from, message)) }
@@ -78,7 +79,8 @@ impl Session {
         mut regroup: impl FnMut(GroupId, bool),
     ) {
         if number > self.notices_taken && self.early_notices.len() >= MAX_EARLY_NOTICES {
-            self.verdict.get_or_insert_with(|| format!("more than {MAX_EARLY_NOTICES} messages came out of turn"));
+            self.verdict
+                .get_or_insert_with(|| format!("more than {MAX_EARLY_NOTICES} messages came out of turn"));
         } else if number > self.notices_taken {
             self.early_notices.insert(number, notice);
         } else if number == self.notices_taken {
@@ -91,13 +93,21 @@ impl Session {
         }
     }
 
-    fn take_notice(&mut self, schema: &Schema, from: EntityId, notice: Notice, mut regroup: impl FnMut(GroupId, bool)) {
+    fn take_notice(
+        &mut self,
+        schema: &Schema,
+        from: EntityId,
+        notice: Notice,
+        mut regroup: impl FnMut(GroupId, bool),
+    ) {
         match notice {
             Notice::Message(message) => self.tell(&Told::new(schema, from, message)),
             Notice::Membership(group, is_in) => {
                 self.groups.retain(|&each| each != group);
                 if is_in && self.groups.len() == MAX_GROUPS {
-                    self.verdict.get_or_insert_with(|| format!("the game put the player in more than {MAX_GROUPS} groups"));
+                    self.verdict.get_or_insert_with(|| {
+                        format!("the game put the player in more than {MAX_GROUPS} groups")
+                    });
                 } else {
                     self.groups.extend(is_in.then_some(group));
                     regroup(group, is_in);
@@ -107,7 +117,9 @@ impl Session {
                 (self.eye, self.deeds) = (at, Deeds::default());
                 self.enter(Stage::Looking);
             }
-            Notice::Refused(reason) => (self.stage, self.verdict) = (Stage::Looking, Some(format!("refused: {reason}"))),
+            Notice::Refused(reason) => {
+                (self.stage, self.verdict) = (Stage::Looking, Some(format!("refused: {reason}")))
+            }
             Notice::Kicked(reason) => self.verdict = Some(format!("kicked: {reason}")),
         }
     }
@@ -115,7 +127,9 @@ impl Session {
     /// Why the connection must end, if it must.
     pub fn take_verdict(&mut self, now: Time) -> Option<String> {
         if self.has_overflowed {
-            return Some(format!("the client is too slow: its backlog of reliable messages passed {MAX_BACKLOG_BYTES} bytes"));
+            return Some(format!(
+                "the client is too slow: its backlog of reliable messages passed {MAX_BACKLOG_BYTES} bytes"
+            ));
         }
         // What the game said before it ended the visit is sent first, and given one period to arrive.
         let has_last_words = self.verdict.is_some() && !self.outbox.is_empty();
@@ -129,7 +143,9 @@ impl Session {
             _ if self.viewer.silence(now) > STALL_PATIENCE => {
                 Some(format!("the client has acknowledged no update for {} s", STALL_PATIENCE.as_secs()))
             }
-            _ if self.viewer.is_exhausted() => Some("the visit has had as many updates as can be counted".into()),
+            _ if self.viewer.is_exhausted() => {
+                Some("the visit has had as many updates as can be counted".into())
+            }
             _ => None,
         })
     }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use cellmesh_wire::Time;
+use cellmesh_wire::cache::prefetch;
 use cellmesh_wire::schema::{BUDGET_WINDOW, Rules};
 
 /// Every update gets the same share, so that a late one does not shrink the next. A gateway that is catching up is
@@ -20,6 +21,11 @@ pub(super) struct Budget {
 impl Budget {
     pub fn new(rules: &Rules) -> Self {
         Self { window_bytes: rules.window_bytes(), debt: 0, recent: VecDeque::new(), spent: 0 }
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        self.recent.front().into_iter().chain(self.recent.back()).for_each(prefetch);
     }
 
     /// Begins an update, and says how much of its share it may take.

@@ -1,12 +1,14 @@
 //! Choosing which entities go into one client's update: those that are due and have changed, then newcomers.
 
+use cellmesh_wire::cache::prefetch;
 use cellmesh_wire::stream::{Handle, Spacing, Sweep};
 
 use super::encode::{Encoder, Span};
+use super::handles::Handles;
 use super::index::Found;
-use super::survey::Scene;
+use super::sight::Scene;
 use super::table::Table;
-use super::track::Revision;
+use super::track::{Revision, Track};
 use super::view::{Known, Stage, View};
 use super::viewer::Viewer;
 
@@ -50,39 +52,6 @@ impl Picks {
     }
 }
 
-/// A set of handles.
-#[derive(Debug, Default)]
-pub(super) struct Handles(Vec<u64>);
-
-impl Handles {
-    pub fn reset(&mut self, end: usize) {
-        self.0.clear();
-        self.0.resize(end.div_ceil(64), 0);
-    }
-
-    #[inline]
-    pub fn add_if(&mut self, handle: Handle, is_in: bool) {
-        self.0[usize::from(handle) / 64] |= u64::from(is_in) << (handle % 64);
-    }
-
-    #[inline]
-    pub fn contains(&self, handle: Handle) -> bool {
-        self.0[usize::from(handle) / 64] >> (handle % 64) & 1 == 1
-    }
-
-    #[inline]
-    fn list(&self, handles: &mut Vec<Handle>) {
-        handles.clear();
-        for (first, &(mut word)) in (0..).step_by(64).zip(&self.0) {
-            handles.extend((0..word.count_ones()).map(|_| {
-                let lowest = word.trailing_zeros();
-                word &= word - 1;
-                (first + lowest) as Handle
-            }));
-        }
-    }
-}
-
 /// What one update is to say.
 #[derive(Debug, Default)]
 pub(super) struct Choice {
@@ -113,7 +82,7 @@ impl Choice {
         // With much left over from before, the rounds wait.
         let is_behind = view.late.len() > *last_entries + 64;
         let (held, end) = (view.len(), view.known.len());
-        self.sweep = match (ranks.is_all_near, is_behind) {
+        self.sweep = match (ranks.near.is_all, is_behind) {
             (true, _) => Sweep::All,
             (_, true) => Sweep::Nothing,
             _ => rota.sweep(held, end),
@@ -124,7 +93,8 @@ impl Choice {
         if matches!(self.sweep, Sweep::Between(..)) {
             rota.rounds(held, &ranks.tiers, |handles| self.due.extend_from_slice(handles));
         }
-        if scene.sight.can_hide() && !ranks.is_all_near {
+        self.due.iter().for_each(|&handle| prefetch(&view.known[usize::from(handle)].sent));
+        if scene.sight.can_hide() && !ranks.near.is_all {
             let swept = self.sweep.ranges(end).into_iter().flatten().map(|handle| handle as Handle);
             for handle in swept.chain(self.due.iter().copied()) {
                 if !scene.allows(view.known[usize::from(handle)].slot()) {
@@ -137,38 +107,40 @@ impl Choice {
         self.steady.clear();
         self.marked.reset(end);
         if self.is_careful || self.sweep != Sweep::All {
-            self.visit_near(table, &viewer.view, &viewer.ranks.near);
+            self.visit_near(table, &viewer.view);
         }
         let known = &viewer.view.known;
-        self.due.iter().for_each(|&handle| self.marked.add_if(handle, has_news(table, known[usize::from(handle)])));
+        self.due
+            .iter()
+            .for_each(|&handle| self.marked.add_if(handle, has_news(table, known[usize::from(handle)])));
         for mut range in self.sweep.ranges(end) {
             // Which have news cannot be predicted, so the answers are gathered as bits, without a branch.
             while !range.is_empty() {
                 let block = &known[range.start..range.end.min((range.start | 63) + 1)];
-                let news = block.iter().rev().fold(0, |news, &known| news << 1 | u64::from(has_news(table, known)));
-                self.marked.0[range.start / 64] |= news << (range.start % 64);
+                let news =
+                    block.iter().rev().fold(0, |news, &known| news << 1 | u64::from(has_news(table, known)));
+                self.marked.words[range.start / 64] |= news << (range.start % 64);
                 range.start += block.len();
             }
         }
         self.marked.list(&mut self.due);
     }
 
-    /// Lists the steady among the near, and leaves marked those that must be sent.
-    fn visit_near(&mut self, table: &Table, view: &View, near: &[(u32, Handle)]) {
-        let is_current = |slot: u32, known: Known| {
+    /// Lists the steady among the near, and marks those that must be sent.
+    fn visit_near(&mut self, table: &Table, view: &View) {
+        view.near.list(&mut self.steady);
+        self.steady.iter().for_each(|&handle| prefetch(&view.known[usize::from(handle)].sent));
+        let mut count = 0;
+        for place in 0..self.steady.len() {
+            let handle = self.steady[place];
+            let (known, slot) = (view.known[usize::from(handle)], view.known[usize::from(handle)].slot() as usize);
             let held = if self.is_careful { known.acknowledged } else { known.sent };
-            (table.revisions[slot as usize] == held) & (!self.is_careful | (known.stage() == Stage::Shown))
-        };
-        for &(slot, handle) in near {
-            let known = view.known[usize::from(handle)];
-            let is_steady = table.is_steady[slot as usize] & (known.stage() != Stage::Large);
-            self.marked.add_if(handle, is_steady & is_current(slot, known));
+            let is_current = (table.revisions[slot] == held) & (!self.is_careful | (known.stage() == Stage::Shown));
+            self.marked.add_if(handle, !is_current);
+            self.steady[count] = handle;
+            count += usize::from(is_current & table.is_steady[slot] & (known.stage() != Stage::Large));
         }
-        self.marked.list(&mut self.steady);
-        self.marked.reset(view.known.len());
-        for &(slot, handle) in near {
-            self.marked.add_if(handle, !is_current(slot, view.known[usize::from(handle)]));
-        }
+        self.steady.truncate(count);
     }
 
     /// Encodes them. One of more than `most_bits` goes as a message.
@@ -207,30 +179,32 @@ impl Choice {
         most_bits: u32,
     ) {
         let (table, Viewer { view, ranks, large, flight, .. }) = (scene.table, viewer);
-        let before = self.entering.list.len();
-        'lists: for strangers in [near_strangers, &mut ranks.strangers] {
-            while let Some(slot) = strangers.last().map(|found| found.slot()) {
-                let track = table.tracks[slot as usize].as_ref();
-                let track = track.filter(|track| !large.carries(track.id) && view.find(slot).is_none() && scene.allows(slot));
-                if let Some(revision) = track.map(|track| track.revision) {
-                    let span = encoder.whole(table, slot);
-                    let (is_large, bits) = (span.count > most_bits, span.count as usize + ENTERING_HANDLE_BITS);
-                    if !is_large && bits > room && self.entering.list.len() > before {
-                        break 'lists;
-                    }
-                    // A large one that must wait is found again by a survey.
-                    if let Some(handle) = (!is_large || large.has_room()).then(|| view.admit(slot, revision)).flatten() {
-                        ranks.near.push((slot, handle));
-                        if is_large {
-                            large.send((table, encoder), view, handle, flight.last_number());
-                        } else {
-                            self.entering.push(Pick { span, handle, revision });
-                            room = room.saturating_sub(bits);
-                        }
-                    }
+        let (before, mut has_passed_over) = (self.entering.list.len(), false);
+        while let Some(slot) = near_strangers.last().or(ranks.strangers.last()).map(|found| found.slot()) {
+            let is_near = !near_strangers.is_empty();
+            let track = table.tracks[slot as usize].as_ref().filter(|_| view.find(slot).is_none() && scene.allows(slot));
+            if let Some(&Track { id, revision, .. }) = track {
+                let span = encoder.whole(table, slot);
+                let (is_large, bits) = (span.count > most_bits, span.count as usize + ENTERING_HANDLE_BITS);
+                if !is_large && bits > room && self.entering.list.len() > before {
+                    break;
                 }
-                strangers.pop();
+                let may_go = !large.carries(id) && (!is_large || large.has_room());
+                let handle = may_go.then(|| view.admit(slot, revision, is_near)).flatten();
+                match handle {
+                    Some(handle) if is_large => large.send((table, encoder), view, handle, flight.last_number()),
+                    Some(handle) => {
+                        self.entering.push(Pick { span, handle, revision });
+                        room = room.saturating_sub(bits);
+                    }
+                    // It is found again by the next search or survey.
+                    None => has_passed_over |= is_near,
+                }
             }
+            near_strangers.pop().or_else(|| ranks.strangers.pop());
+        }
+        if has_passed_over || !near_strangers.is_empty() {
+            ranks.near.margin = 0.0;
         }
         self.entering.list.sort_unstable_by_key(|pick| pick.handle);
     }

@@ -92,7 +92,12 @@ impl Encoder {
             0 => layout.write_whole(state, blobs, out),
             1..HISTORY => {
                 let before = (gap > 0).then(|| track.state(layout, (back + gap).into()));
-                layout.write_change(Baseline { last: track.state(layout, back.into()), before }, state, blobs, out)
+                layout.write_change(
+                    Baseline { last: track.state(layout, back.into()), before },
+                    state,
+                    blobs,
+                    out,
+                )
             }
             power => {
                 let back = Revision::try_from(1usize << (power - HISTORY)).unwrap_or(Revision::MAX);

@@ -2,8 +2,9 @@
 
 use cellmesh_wire::stream::{HISTORY, Handle};
 
-use super::choose::{Choice, Handles, Pick};
-use super::survey::Scene;
+use super::choose::{Choice, Pick};
+use super::handles::Handles;
+use super::sight::Scene;
 use super::table::Table;
 use super::view::{Known, Stage, late_since};
 use super::viewer::Viewer;
@@ -17,7 +18,6 @@ const UNKNOWN_ERROR: f64 = 256.0;
 
 #[derive(Debug, Default)]
 pub(super) struct Fitter {
-    near: Handles,
     dropped: Handles,
     /// Each pick's urgency, handle and bits.
     ranked: Vec<(f32, Handle, u32)>,
@@ -44,10 +44,13 @@ impl Fitter {
             // Mostly there is little too much, and only the few least urgent need a closer look.
             let mut excess = needed(choice) - room;
             let count = (2 * rest.len() * excess / needed(choice) + 8).min(rest.len());
-            let by_urgency = |a: &(f32, Handle, u32), b: &(f32, Handle, u32)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+            let by_urgency =
+                |a: &(f32, Handle, u32), b: &(f32, Handle, u32)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
             rest.select_nth_unstable_by(count - 1, by_urgency);
             let (least, mut taken) = (&mut rest[..count], 0);
-            least.iter_mut().for_each(|each| each.0 *= wrongness(scene.table, viewer.view.known[usize::from(each.1)]));
+            least
+                .iter_mut()
+                .for_each(|each| each.0 *= wrongness(scene.table, viewer.view.known[usize::from(each.1)]));
             least.sort_unstable_by(by_urgency);
             while excess > 0 && taken < count {
                 self.dropped.add_if(least[taken].1, true);
@@ -62,18 +65,18 @@ impl Fitter {
         }
     }
 
-    fn rank(&mut self, scene: Scene<'_>, Viewer { view, ranks, .. }: &Viewer, choice: &Choice) {
-        self.near.reset(view.known.len());
-        ranks.near.iter().for_each(|near| self.near.add_if(near.1, true));
-        let distance = |pick: &Pick| scene.appraise(view.known[usize::from(pick.handle)].slot()).squared().sqrt();
+    fn rank(&mut self, scene: Scene<'_>, Viewer { view, .. }: &Viewer, choice: &Choice) {
+        let distance =
+            |pick: &Pick| scene.appraise(view.known[usize::from(pick.handle)].slot()).squared().sqrt();
         let picks = choice.entering.list.iter().chain(&choice.changing.list);
         self.ranked.clear();
         self.ranked.extend(picks.map(|pick| (distance(pick).min(1e30), pick.handle, pick.span.count)));
         let mean = self.ranked.iter().map(|each| each.0).sum::<f32>() / self.ranked.len().max(1) as f32;
         let nearest = (mean * NEAREST_SHARE).max(f32::EPSILON);
         for (urgency, handle, _) in &mut self.ranked {
-            let frames = (1 + scene.table.beat - late_since(&view.late, *handle).unwrap_or(scene.table.beat)) as f32;
-            let nearness = if self.near.contains(*handle) { NEAR_URGENCY } else { 1.0 };
+            let frames =
+                (1 + scene.table.beat - late_since(&view.late, *handle).unwrap_or(scene.table.beat)) as f32;
+            let nearness = if view.near.contains(*handle) { NEAR_URGENCY } else { 1.0 };
             *urgency = frames * frames * nearness / urgency.max(nearest);
         }
     }

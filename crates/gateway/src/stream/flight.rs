@@ -1,10 +1,11 @@
 //! The updates that are on their way to one client, and what follows from their fates.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::Duration;
 
 use cellmesh_wire::Time;
-use cellmesh_wire::play::Uplink;
+use cellmesh_wire::cache::{prefetch, prefetch_at};
 use cellmesh_wire::stream::{Frame, Handle, UPDATE_WINDOW};
 
 use super::link::{Link, Receipt};
@@ -50,6 +51,19 @@ impl Flight {
         self.settled.0 + self.updates.len() as u32
     }
 
+    pub fn last_reported(&self) -> u32 {
+        self.settled.0 + self.reported as u32
+    }
+
+    /// Begins to fetch the oldest updates, and the place of the next, which will have about so many entries.
+    #[inline]
+    pub fn prefetch(&self, entries: usize) {
+        self.updates.front().into_iter().chain(self.updates.back()).for_each(prefetch);
+        for start in [self.spent, self.entries.len()] {
+            prefetch_at(self.entries.as_ptr().wrapping_add(start), entries.clamp(1, 256) * size_of::<(Handle, Revision)>());
+        }
+    }
+
     /// How many more updates may be sent, besides a probe.
     pub fn room(&self) -> usize {
         (UPDATE_WINDOW as usize - 1).saturating_sub(self.updates.len())
@@ -67,33 +81,46 @@ impl Flight {
 
     /// Notes the fates that a datagram tells. They are applied in the client's turn, so that its view is fetched from
     /// memory once a frame.
-    pub fn acknowledge(&mut self, now: Time, uplink: Uplink<'_>, link: &mut Link) {
-        let (first, count) = (self.settled.0 + 1, uplink.newest.saturating_sub(self.settled.0) as usize);
+    pub fn acknowledge(&mut self, (newest, now): (u32, Time), gaps: impl Iterator<Item = Range<u32>>, link: &mut Link) {
+        let (first, count) = (self.settled.0 + 1, newest.saturating_sub(self.settled.0) as usize);
         if count <= self.reported || count > self.updates.len() {
             return;
         }
-        for gap in uplink.gaps() {
+        for gap in gaps {
             let place = |number: u32| (number.saturating_sub(first) as usize).max(self.reported);
             self.updates.range_mut(place(gap.start)..place(gap.end)).for_each(|sent| sent.is_lost = true);
         }
         for (place, sent) in self.updates.range(self.reported..count).enumerate() {
             let is_newest = self.reported + place + 1 == count;
-            link.handle_receipt(now, Receipt { frame: sent.frame, at: sent.at, bytes: sent.bytes, is_lost: sent.is_lost, is_newest });
+            link.handle_receipt(
+                now,
+                Receipt {
+                    frame: sent.frame,
+                    at: sent.at,
+                    bytes: sent.bytes,
+                    is_lost: sent.is_lost,
+                    is_newest,
+                },
+            );
         }
         (self.reported, self.last_report, self.is_probing) = (count, Some(now), false);
     }
 
     pub fn settle(&mut self, view: &mut View, now: Beat) {
         for sent in self.updates.drain(..std::mem::take(&mut self.reported)) {
-            let (leaves, others) = self.entries[self.spent..][..sent.entries.into()].split_at(sent.leaves.into());
-            (self.spent, self.settled) = (self.spent + usize::from(sent.entries), (self.settled.0 + 1, sent.frame));
+            let (leaves, others) =
+                self.entries[self.spent..][..sent.entries.into()].split_at(sent.leaves.into());
+            (self.spent, self.settled) =
+                (self.spent + usize::from(sent.entries), (self.settled.0 + 1, sent.frame));
             if sent.is_lost {
                 view.leaving.extend(leaves.iter().map(|leave| leave.0));
                 others.iter().for_each(|&(handle, revision)| view.lose(handle, revision, now));
             } else {
                 self.own_acknowledged = sent.own_version.unwrap_or(self.own_acknowledged);
                 leaves.iter().for_each(|leave| view.release(leave.0));
-                others.iter().for_each(|&(handle, revision)| view.known[usize::from(handle)].acknowledge(revision));
+                others
+                    .iter()
+                    .for_each(|&(handle, revision)| view.known[usize::from(handle)].acknowledge(revision));
             }
         }
         if 2 * self.spent >= self.entries.len() {

@@ -64,7 +64,8 @@ impl Index {
         axes.sort_by(|&a, &b| (high - low)[b].total_cmp(&(high - low)[a]));
         self.axes = (axes[0].max(axes[1]), axes[0].min(axes[1]));
         let sort = |keys: &mut [u64], axis: usize| {
-            keys.iter_mut().for_each(|key| *key = u64::from(ordinal(at(*key)[axis])) << 32 | *key & 0xffff_ffff);
+            keys.iter_mut()
+                .for_each(|key| *key = u64::from(ordinal(at(*key)[axis])) << 32 | *key & 0xffff_ffff);
             keys.sort_unstable();
         };
         sort(&mut self.keys, self.axes.0);

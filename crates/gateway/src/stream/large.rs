@@ -35,7 +35,8 @@ pub(super) struct Large {
 
 impl Large {
     pub fn has_room(&self) -> bool {
-        self.parcels.len() < MAX_ENTITIES && self.parcels.iter().map(|each| each.bytes).sum::<usize>() < MAX_BYTES
+        self.parcels.len() < MAX_ENTITIES
+            && self.parcels.iter().map(|each| each.bytes).sum::<usize>() < MAX_BYTES
     }
 
     /// Whether an entity is on its way, under a handle that it may since have lost.
@@ -47,7 +48,13 @@ impl Large {
         self.parcels.iter().map(|parcel| parcel.handle)
     }
 
-    pub fn send(&mut self, (table, encoder): (&Table, &mut Encoder), view: &mut View, handle: Handle, after: u32) {
+    pub fn send(
+        &mut self,
+        (table, encoder): (&Table, &mut Encoder),
+        view: &mut View,
+        handle: Handle,
+        after: u32,
+    ) {
         let known = &mut view.known[usize::from(handle)];
         let Some((track, _)) = table.track(known.slot()) else { return };
         let (span, mut bits) = (encoder.whole(table, known.slot()), BitWriter::default());

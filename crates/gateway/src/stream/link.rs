@@ -77,7 +77,8 @@ impl Link {
         let fresh = Spell { began: now, after, updates: 0, has_loss: false, arrived_bytes: 0, round_trip };
         let spell = self.spell.get_or_insert(fresh);
         (spell.updates, spell.has_loss) = (spell.updates + 1, spell.has_loss | receipt.is_lost);
-        spell.arrived_bytes = spell.arrived_bytes.saturating_add(if receipt.is_lost { 0 } else { receipt.bytes });
+        spell.arrived_bytes =
+            spell.arrived_bytes.saturating_add(if receipt.is_lost { 0 } else { receipt.bytes });
         if receipt.is_newest {
             spell.round_trip = spell.round_trip.min(now - receipt.at);
             if now - spell.began >= SPELL && spell.updates >= SPELL_UPDATES {
@@ -103,7 +104,8 @@ impl Link {
             self.ceiling = carried.max(self.share / 2.0);
             self.share = self.share.min(0.85 * self.ceiling);
         } else {
-            self.share *= if (0.7 * self.ceiling..1.2 * self.ceiling).contains(&self.share) { 1.06 } else { 1.4 };
+            self.share *=
+                if (0.7 * self.ceiling..1.2 * self.ceiling).contains(&self.share) { 1.06 } else { 1.4 };
         }
         self.share = self.share.clamp(self.bounds.0, self.bounds.1);
     }

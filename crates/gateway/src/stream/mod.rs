@@ -7,9 +7,11 @@ mod choose;
 mod encode;
 mod fit;
 mod flight;
+mod handles;
 mod index;
 mod large;
 mod link;
+mod near;
 mod nearby;
 mod occluders;
 mod pack;
@@ -32,8 +34,8 @@ use self::nearby::Nearby;
 pub(crate) use self::nearby::Shout;
 use self::pack::{Contents, Packer, confirmation_bits, datagram_sizes, list_bits};
 use self::rota::Usage;
-use self::sight::Sight;
-use self::survey::{Scene, Surveyor};
+use self::sight::{Scene, Sight};
+use self::survey::Surveyor;
 pub(crate) use self::table::Cut;
 use self::table::Table;
 pub(crate) use self::viewer::Viewer;
@@ -101,7 +103,7 @@ impl Streamer {
             }
             return 0;
         }
-        let eye = &sight.eye(table, turn.eye, turn.avatar);
+        let eye = &sight.eye(table, turn.eye, turn.avatar, &mut viewer.own);
         let scene = Scene { table, sight, eye };
         viewer.large.thaw(&mut viewer.view, viewer.flight.settled.0, table.beat);
         viewer.view.follow_departures(table);
@@ -115,7 +117,10 @@ impl Streamer {
         viewer.write_header(viewer.flight.last_number() + 1, table.frame, &mut packer.out);
         let mut rooms = sizes.clone().map(|size| (size * 8).saturating_sub(packer.out.bits()));
         let first = rooms.next().unwrap_or(0);
-        let whole = first + rooms.map(|room| room.saturating_sub(most_bits as usize / 8 + 3 * pack::LIST_HEAD_BITS)).sum::<usize>();
+        let whole = first
+            + rooms
+                .map(|room| room.saturating_sub(most_bits as usize / 8 + 3 * pack::LIST_HEAD_BITS))
+                .sum::<usize>();
         viewer.view.leaving.sort_unstable();
         choice.leaves = viewer.view.leaving.len().min(whole / 32);
         let nearby_share = ((whole as f32 * turn.thinning) as usize / 5).min(first / 2);
@@ -129,18 +134,21 @@ impl Streamer {
         let room = whole.saturating_sub(fixed + confirmation_bits(choice, left_over, handles));
 
         let (wanted_bits, entries) = (choice.changing.listed_bits(), choice.changing.list.len());
-        if !surveyor.near_strangers.is_empty() || !viewer.ranks.strangers.is_empty() {
-            let spare = room.saturating_sub(wanted_bits).max(room / 2).saturating_sub(choice.entering.listed_bits());
-            choice.admit((scene, encoder), (viewer, &mut surveyor.near_strangers), spare, most_bits);
+        if !surveyor.near.strangers.is_empty() || !viewer.ranks.strangers.is_empty() {
+            let spare =
+                room.saturating_sub(wanted_bits).max(room / 2).saturating_sub(choice.entering.listed_bits());
+            choice.admit((scene, encoder), (viewer, &mut surveyor.near.strangers), spare, most_bits);
         }
         let entering_bits = choice.entering.listed_bits();
         if wanted_bits + entering_bits > room {
             let confirmations = confirmation_bits(choice, left_over + 16, viewer.view.known.len());
             fitter.fit(scene, viewer, choice, whole.saturating_sub(fixed + confirmations));
         }
-        let is_admitting = !surveyor.near_strangers.is_empty() || !viewer.ranks.strangers.is_empty();
+        let is_admitting = !surveyor.near.strangers.is_empty() || !viewer.ranks.strangers.is_empty();
         let room_bits = room - if is_admitting { room / 2 } else { entering_bits.min(room / 2) };
-        viewer.rota.adjust(viewer.view.len(), Usage { wanted_bits, entries, room_bits, thinning: turn.thinning });
+        viewer
+            .rota
+            .adjust(viewer.view.len(), Usage { wanted_bits, entries, room_bits, thinning: turn.thinning });
         viewer.wanted_bytes = (wanted_bits + entering_bits + fixed) / 8;
 
         let contents = Contents { frame: table.frame, choice, encoder, nearby: (nearby, nearby_bits) };

@@ -1,13 +1,13 @@
 //! Messages to whoever is near: each is encoded once, and goes into the updates that have room for it.
 
 use cellmesh_wire::EntityId;
+use cellmesh_wire::Tag;
 use cellmesh_wire::entity::PlayerMessage;
 use cellmesh_wire::schema::{Delivery, KindIndex, Priority, Schema};
 use cellmesh_wire::stream::{BitWriter, Handle, Lane, Layout, code_bits};
-use cellmesh_wire::Tag;
 use glam::DVec3;
 
-use super::survey::Scene;
+use super::sight::Scene;
 use super::table::{Brief, Slot, Table};
 use super::view::{Stage, View};
 
@@ -63,7 +63,13 @@ impl Nearby {
     pub fn new(schema: &Schema) -> Self {
         let types = (0..).zip(&schema.messages).filter_map(|(index, ty)| {
             let Delivery::IndirectDiscrete(range) = ty.delivery else { return None };
-            Some(Type { tag: ty.tag, index, range, priority: ty.priority, layout: Layout::of_fields(&ty.fields) })
+            Some(Type {
+                tag: ty.tag,
+                index,
+                range,
+                priority: ty.priority,
+                layout: Layout::of_fields(&ty.fields),
+            })
         });
         let types: Vec<_> = types.collect();
         Self { longest_range: types.iter().map(|ty| ty.range).fold(0.0, f64::max), types, ..Self::default() }
@@ -93,7 +99,9 @@ impl Nearby {
             });
         }
         if self.places.len() > MAX_SHOUTS {
-            self.places.select_nth_unstable_by_key(MAX_SHOUTS, |each| (self.shouts[each.2 as usize].priority, each.2));
+            self.places.select_nth_unstable_by_key(MAX_SHOUTS, |each| {
+                (self.shouts[each.2 as usize].priority, each.2)
+            });
             self.places.truncate(MAX_SHOUTS);
         }
         self.places.sort_unstable_by(|a, b| a.0.x.total_cmp(&b.0.x));
@@ -101,13 +109,20 @@ impl Nearby {
 
     /// Chooses a client's messages, by priority and then nearest first. Returns their bits, which are
     /// within the first of two limits, or within the second for one alone.
-    pub fn choose(&mut self, Scene { sight, eye, .. }: Scene<'_>, view: &View, room: (usize, usize)) -> usize {
+    pub fn choose(
+        &mut self,
+        Scene { sight, eye, .. }: Scene<'_>,
+        view: &View,
+        room: (usize, usize),
+    ) -> usize {
         self.chosen.clear();
         let first = self.places.partition_point(|place| place.0.x < eye.at.x - self.longest_range);
-        for &(at, limit, place) in self.places[first..].iter().take_while(|each| each.0.x <= eye.at.x + self.longest_range) {
+        for &(at, limit, place) in
+            self.places[first..].iter().take_while(|each| each.0.x <= eye.at.x + self.longest_range)
+        {
             let (squared, shout) = (at.distance_squared(eye.at), &self.shouts[place as usize]);
             let is_own = || eye.own.is_some() && eye.own == shout.sender.1;
-            if squared <= limit && (!sight.can_hide() || is_own() || sight.allows_brief(eye, &shout.brief)) {
+            if squared <= limit && (!sight.can_hide() || is_own() || sight.allows(eye, &shout.brief)) {
                 self.chosen.push((shout.priority, (squared as f32).to_bits(), place, None));
             }
         }

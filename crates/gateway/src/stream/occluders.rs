@@ -31,7 +31,8 @@ impl Occluders {
         self.nodes.push(Node { bounds, skip: 0 });
         if boxes.len() > 1 {
             let centre = |each: &Occluder| each.0.midpoint(each.1);
-            let centres = boxes.iter().map(|each| (centre(each), centre(each))).reduce(around).unwrap_or(bounds);
+            let centres =
+                boxes.iter().map(|each| (centre(each), centre(each))).reduce(around).unwrap_or(bounds);
             let axis = (centres.1 - centres.0).max_position();
             boxes.sort_by(|a, b| centre(a)[axis].total_cmp(&centre(b)[axis]));
             let (first, second) = boxes.split_at_mut(boxes.len() / 2);

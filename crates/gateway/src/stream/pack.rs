@@ -23,7 +23,8 @@ pub(super) const LIST_HEAD_BITS: usize = 36;
 /// The sizes of the datagrams that take at most `allowance` on the wire.
 pub(super) fn datagram_sizes(allowance: usize, max_datagram: usize) -> impl Iterator<Item = usize> + Clone {
     let starts = (0..allowance).step_by(max_datagram + DATAGRAM_OVERHEAD_BYTES);
-    let sizes = starts.map(move |spent| (allowance - spent).saturating_sub(DATAGRAM_OVERHEAD_BYTES).min(max_datagram));
+    let sizes = starts
+        .map(move |spent| (allowance - spent).saturating_sub(DATAGRAM_OVERHEAD_BYTES).min(max_datagram));
     sizes.filter(|&size| size >= LEAST_DATAGRAM_BYTES)
 }
 
@@ -102,7 +103,10 @@ impl Packer {
         for size in sizes {
             let out = &mut self.out;
             viewer.write_header(viewer.flight.last_number() + 1, frame, out);
-            let Some(free) = (size * 8).checked_sub(out.bits() + nearby_bits + 3 + NO_CONFIRMATIONS_BITS) else { break };
+            let Some(free) = (size * 8).checked_sub(out.bits() + nearby_bits + 3 + NO_CONFIRMATIONS_BITS)
+            else {
+                break;
+            };
             let (mut room, of_pick) = (free, |pick: &Pick| (pick.handle, pick.span.count));
             let (leaves, entering, changing) = if all_bits <= free + 3 {
                 std::mem::take(&mut rest)
@@ -118,7 +122,8 @@ impl Packer {
             }
             nearby.write(out);
             (all_bits, nearby_bits) = (usize::MAX, 1);
-            let is_last = rest.0.len() + rest.1.len() + rest.2.len() == 0 && out.bits() + last_bits <= size * 8;
+            let is_last =
+                rest.0.len() + rest.1.len() + rest.2.len() == 0 && out.bits() + last_bits <= size * 8;
             self.write_confirmations(Some(&*choice).filter(|_| is_last));
             send(self.out.as_bytes());
             note_sent(viewer, (now, frame, self.out.bits() / 8), leaves, [entering, changing]);
@@ -152,7 +157,8 @@ impl Packer {
         let unsent = choice.deferred.iter().copied().chain(viewer.large.handles());
         let unsent = unsent.chain(viewer.view.leaving.iter().copied().skip(choice.leaves));
         self.exceptions.clear();
-        self.exceptions.extend(unsent.filter(|&handle| ranges.iter().any(|range| range.contains(&handle.into()))));
+        self.exceptions
+            .extend(unsent.filter(|&handle| ranges.iter().any(|range| range.contains(&handle.into()))));
         if self.exceptions.len() > MAX_EXCEPTIONS {
             self.exceptions.clear();
             choice.sweep = Sweep::Nothing;
@@ -162,7 +168,8 @@ impl Packer {
     }
 
     fn write_confirmations(&mut self, choice: Option<&Choice>) {
-        let (sweep, steady) = choice.map_or((Sweep::Nothing, &[][..]), |choice| (choice.sweep, &choice.steady));
+        let (sweep, steady) =
+            choice.map_or((Sweep::Nothing, &[][..]), |choice| (choice.sweep, &choice.steady));
         sweep.write(&mut self.out);
         if sweep != Sweep::Nothing {
             write_list(&self.exceptions, &mut self.out);
@@ -174,7 +181,12 @@ impl Packer {
     }
 }
 
-fn note_sent(viewer: &mut Viewer, (at, frame, bytes): (Time, Frame, usize), leaves: &[Handle], lists: [&[Pick]; 2]) {
+fn note_sent(
+    viewer: &mut Viewer,
+    (at, frame, bytes): (Time, Frame, usize),
+    leaves: &[Handle],
+    lists: [&[Pick]; 2],
+) {
     let Viewer { flight, view, .. } = viewer;
     flight.entries.extend(leaves.iter().map(|&handle| (handle, 0)));
     for picks in lists {

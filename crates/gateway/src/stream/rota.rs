@@ -6,7 +6,8 @@
 use cellmesh_wire::schema::Rules;
 use cellmesh_wire::stream::{Handle, Sweep};
 
-use super::survey::{NEAR, TIERS};
+use super::near::NEAR;
+use super::survey::TIERS;
 
 /// What is far is looked at this often before what is between gets more.
 const FAR_HZ: f64 = 3.75;
@@ -52,7 +53,17 @@ impl Rota {
 
     /// The share of all handles that is swept in a frame.
     fn sweep_rate(&self, held: usize) -> f32 {
-        (self.far_rate * self.pace.min(1.0)).max(if self.pace > 1.0 { self.pace / top_pace(held) } else { 0.0 })
+        (self.far_rate * self.pace.min(1.0)).max(if self.pace > 1.0 {
+            self.pace / top_pace(held)
+        } else {
+            0.0
+        })
+    }
+
+    /// Where the next stretch of the sweep begins, and about how many handles it has.
+    pub fn next_stretch(&self, handles: usize) -> (usize, usize) {
+        let count = (self.sweep_rate(handles) * handles as f32) as usize;
+        (if count >= handles { 0 } else { self.sweep }, count)
     }
 
     /// This frame's stretch of the sweep.

@@ -4,8 +4,9 @@ use cellmesh_wire::EntityId;
 use cellmesh_wire::schema::Schema;
 use glam::DVec3;
 
+use super::index::Found;
 use super::occluders::Occluders;
-use super::table::{Brief, Slot, Table};
+use super::table::{Beat, Brief, Slot, Table};
 
 /// What is behind a player counts as this many times as far.
 const BEHIND: f32 = 2.0;
@@ -35,10 +36,34 @@ pub(super) struct Sight {
     pub reach: f64,
     /// Whether all within the reach may be seen.
     pub is_open: bool,
+    has_outlooks: bool,
     rules: Vec<Rule>,
     occluders: Occluders,
     spectator_teams: u32,
 }
+
+/// What one client is looked at with.
+#[derive(Clone, Copy)]
+pub(super) struct Scene<'a> {
+    pub table: &'a Table,
+    pub sight: &'a Sight,
+    pub eye: &'a Eye,
+}
+
+impl Scene<'_> {
+    #[inline]
+    pub fn allows(&self, slot: Slot) -> bool {
+        self.eye.own == Some(slot) || self.sight.allows(self.eye, &self.table.briefs[slot as usize])
+    }
+
+    #[inline]
+    pub fn appraise(&self, slot: Slot) -> Found {
+        Found::new(self.sight.remoteness(self.eye, &self.table.briefs[slot as usize]), slot)
+    }
+}
+
+/// A player's entity, its slot, and when that was looked up.
+pub(super) type Own = Option<(EntityId, Slot, Beat)>;
 
 impl Sight {
     pub fn new(schema: &Schema) -> Self {
@@ -50,19 +75,27 @@ impl Sight {
             weight: 1.0 / (kind.sight.importance * kind.sight.importance),
         });
         let rules: Vec<_> = rules.collect();
-        let is_open = rules.iter().all(|rule| rule.range_squared >= reach * reach && !rule.has_teams && !rule.can_hide);
-        Self { reach, is_open, rules, occluders, spectator_teams: schema.rules.spectator_teams }
+        let is_open =
+            rules.iter().all(|rule| rule.range_squared >= reach * reach && !rule.has_teams && !rule.can_hide);
+        let has_outlooks = schema.kinds.iter().any(|kind| kind.sight.sees_as.or(kind.sight.facing).is_some());
+        Self { reach, is_open, has_outlooks, rules, occluders, spectator_teams: schema.rules.spectator_teams }
     }
 
     /// A player looks from its entity as the frame has it. `at` is for a client whose entity is not in the frame.
-    pub fn eye(&self, table: &Table, at: DVec3, avatar: Option<EntityId>) -> Eye {
-        let own = avatar.and_then(|id| table.slot_of(id));
-        let outlook = own.map(|slot| table.outlooks[slot as usize]).unwrap_or_default();
+    pub fn eye(&self, table: &Table, at: DVec3, avatar: Option<EntityId>, known: &mut Own) -> Eye {
+        let holds = |&(id, slot, since): &(_, Slot, _)| Some(id) == avatar && table.vacated[slot as usize] <= since;
+        *known = known.filter(holds).or_else(|| Some((avatar?, table.slot_of(avatar?)?, table.beat)));
+        let own = known.map(|known| known.1);
+        let outlook = own.filter(|_| self.has_outlooks).map(|slot| table.outlooks[slot as usize]).unwrap_or_default();
         Eye {
             at: own.map(|slot| table.briefs[slot as usize].at).filter(|at| !at.is_nan()).unwrap_or(at),
             own,
             // A player who is between two chunks is in no team, rather than in the spectators'.
-            teams: outlook.teams.unwrap_or(if avatar.is_some() && own.is_none() { 0 } else { self.spectator_teams }),
+            teams: outlook.teams.unwrap_or(if avatar.is_some() && own.is_none() {
+                0
+            } else {
+                self.spectator_teams
+            }),
             facing: outlook.facing,
         }
     }
@@ -73,12 +106,7 @@ impl Sight {
     }
 
     #[inline]
-    pub fn allows(&self, eye: &Eye, table: &Table, slot: Slot) -> bool {
-        eye.own == Some(slot) || self.allows_brief(eye, &table.briefs[slot as usize])
-    }
-
-    #[inline]
-    pub fn allows_brief(&self, eye: &Eye, brief: &Brief) -> bool {
+    pub fn allows(&self, eye: &Eye, brief: &Brief) -> bool {
         let Some(rule) = self.rules.get(usize::from(brief.kind)) else { return false };
         let is_too_far = brief.at.distance_squared(eye.at) > rule.range_squared;
         let is_barred = rule.has_teams && brief.seen_by & eye.teams == 0;
@@ -87,7 +115,7 @@ impl Sight {
 
     /// The squared distance at which an ordinary entity in front would matter as much.
     #[inline]
-    pub fn remoteness(&self, eye: &Eye, brief: &Brief) -> f32 {
+    fn remoteness(&self, eye: &Eye, brief: &Brief) -> f32 {
         let way = brief.at - eye.at;
         let turn = if way.dot(eye.facing) < 0.0 { BEHIND * BEHIND } else { 1.0 };
         (way.length_squared() as f32 * self.rules[usize::from(brief.kind)].weight * turn).max(0.0)

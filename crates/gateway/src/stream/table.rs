@@ -64,12 +64,18 @@ pub(super) struct Table {
     /// The slots that were filled and emptied in this beat.
     pub arrivals: Vec<Slot>,
     pub departures: Vec<Slot>,
+    /// The entities that have arrived or teleported in this beat, and where they were before.
+    pub surprises: Vec<(Slot, DVec3)>,
+    /// No other entity has gone further between two beats than this has grown.
+    pub drift: f64,
     /// The entities that are seen at any distance, in order of slot. The rest are in the index.
     pub everywhere: Vec<Slot>,
     pub index: Index,
 
     kinds: Vec<Kind>,
     frame_s: f64,
+    /// The square of the longest such move in this beat.
+    longest_move: f64,
     slots: FxHashMap<EntityId, Slot>,
     free: BinaryHeap<Reverse<Slot>>,
     mirror_version: Option<u64>,
@@ -98,6 +104,7 @@ impl Table {
         (self.frame, self.beat) = (frame, self.beat + 1);
         self.arrivals.clear();
         self.departures.clear();
+        self.surprises.clear();
         std::mem::swap(&mut self.moving, &mut self.were_moving);
         self.moving.clear();
         if self.mirror_version.replace(mirror.population_version()) != Some(mirror.population_version()) {
@@ -115,6 +122,7 @@ impl Table {
                 _ => self.observe(slot, elapsed, None),
             }
         }
+        self.drift += std::mem::take(&mut self.longest_move).sqrt();
         let has_new_members = !self.arrivals.is_empty() || !self.departures.is_empty();
         if has_new_members || !self.moving.is_empty() {
             let is_local = |slot: &Slot| {
@@ -128,26 +136,37 @@ impl Table {
 
     fn observe(&mut self, slot: Slot, elapsed: Frame, news: Option<(DVec3, &[u8])>) {
         let place = slot as usize;
-        let Some(track) = self.tracks[place].as_mut().filter(|track| track.seen != self.frame) else { return };
+        let Some(track) = self.tracks[place].as_mut().filter(|track| track.seen != self.frame) else {
+            return;
+        };
         let (kind, layout) = (&self.kinds[usize::from(track.kind)], &self.layouts[usize::from(track.kind)]);
-        let stride = kind.body.map_or(0.0, |body| body.max_speed * self.frame_s / body.step);
-        track.observe(layout, Sighting { frame: self.frame, elapsed, news, stride }, &mut self.state);
+        let (stride, step) = kind.body.map_or((0.0, 1.0), |body| (body.max_speed * self.frame_s * 1.01, body.step));
+        let (is_new, longest) = (track.seen == 0, stride * f64::from(elapsed));
+        track.observe(layout, Sighting { frame: self.frame, elapsed, news, stride: stride / step }, &mut self.state);
         (self.revisions[place], self.is_steady[place]) = (track.revision, layout.is_steady(&self.state));
         if !track.is_at_rest() {
             self.moving.push(slot);
         }
         let Some((at, record)) = news else { return };
         let (at, seen_by) = (kind.body.map_or(DVec3::NAN, |_| at), team_mask(kind.sight.seen_by, record));
+        let from = if is_new { at } else { self.briefs[place].at };
+        if is_new || from.distance_squared(at) > longest * longest {
+            self.surprises.push((slot, from));
+        } else {
+            self.longest_move = self.longest_move.max(from.distance_squared(at));
+        }
         self.briefs[place] = Brief { at, seen_by: seen_by.unwrap_or(0), kind: track.kind };
         if kind.sight.sees_as.or(kind.sight.facing).is_some() {
-            let (teams, facing) = (team_mask(kind.sight.sees_as, record), kind.facing(record).unwrap_or_default());
+            let (teams, facing) =
+                (team_mask(kind.sight.sees_as, record), kind.facing(record).unwrap_or_default());
             self.outlooks[place] = Outlook { teams, facing };
         }
     }
 
     /// Slots go to newcomers lowest first in order of id, so the stream does not depend on which cell spoke first.
     fn follow_population(&mut self, mirror: &Mirror<Vec<u8>>, elapsed: Frame) {
-        self.departures.extend(self.slots.extract_if(|&id, _| mirror.find(id).is_none()).map(|(_, slot)| slot));
+        self.departures
+            .extend(self.slots.extract_if(|&id, _| mirror.find(id).is_none()).map(|(_, slot)| slot));
         self.departures.sort_unstable();
         for &slot in &self.departures {
             (self.tracks[slot as usize], self.outlooks[slot as usize]) = (None, Outlook::default());
@@ -156,7 +175,8 @@ impl Table {
         }
         self.everywhere.retain(|&slot| self.tracks[slot as usize].is_some());
 
-        let mut strangers: Vec<_> = mirror.iter().filter(|image| !self.slots.contains_key(&image.id)).collect();
+        let mut strangers: Vec<_> =
+            mirror.iter().filter(|image| !self.slots.contains_key(&image.id)).collect();
         strangers.sort_unstable_by_key(|image| image.id);
         for image in strangers {
             let Some(layout) = self.layouts.get(usize::from(image.kind)) else { continue };

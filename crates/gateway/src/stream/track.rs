@@ -100,7 +100,8 @@ impl Track {
         if layout.has_position() {
             let at = sighting.news.map_or(self.at, |news| layout.to_steps(news.0));
             self.follow(at, &sighting);
-            let is_wrong = layout.motion(state).at(sighting.frame).distance_squared(at) > TOLERANCE * TOLERANCE;
+            let is_wrong =
+                layout.motion(state).at(sighting.frame).distance_squared(at) > TOLERANCE * TOLERANCE;
             if is_wrong || is_first || self.is_at_rest() {
                 let velocity = if self.gain > 0.0 { self.velocity } else { DVec3::ZERO };
                 layout.set_motion(state, Motion::new(at, sighting.frame, velocity));
@@ -121,7 +122,7 @@ impl Track {
         let speed = velocity.length();
         if self.seen == 0 || speed == 0.0 {
             (self.velocity, self.frames_at_rest) = (DVec3::ZERO, REST_FRAMES.min(self.frames_at_rest + 1));
-        } else if speed <= FASTEST.min(sighting.stride * 1.01) {
+        } else if speed <= FASTEST.min(sighting.stride) {
             let saving = speed.min(1.0) - STEADY_COST * velocity.distance(self.velocity).min(1.0).sqrt();
             self.gain += (saving as f32 - self.gain) / 8.0;
             (self.velocity, self.frames_at_rest) = (velocity, 0);
@@ -132,9 +133,11 @@ impl Track {
     }
 
     fn push(&mut self, layout: &Layout, state: &[Lane], is_first: bool) {
-        let (last, revision) = (self.start_of(layout, self.revision), self.revision.wrapping_add((!is_first).into()));
+        let (last, revision) =
+            (self.start_of(layout, self.revision), self.revision.wrapping_add((!is_first).into()));
         for (column, lanes) in layout.columns().enumerate() {
-            if state[lanes.clone()].iter().zip(&self.lanes[last + lanes.start..]).any(|(new, old)| new != old) {
+            if state[lanes.clone()].iter().zip(&self.lanes[last + lanes.start..]).any(|(new, old)| new != old)
+            {
                 self.lanes[column] = revision.into();
             }
         }

@@ -6,6 +6,7 @@ use std::collections::BinaryHeap;
 use cellmesh_wire::stream::{HISTORY, Handle, MAX_HANDLES};
 use hashbrown::HashTable;
 
+use super::handles::Handles;
 use super::table::{Beat, SLOT_BITS, Slot, Table};
 use super::track::Revision;
 
@@ -90,6 +91,8 @@ impl Known {
 pub(super) struct View {
     /// By handle.
     pub known: Vec<Known>,
+    /// Those that are looked at in every frame. All are held.
+    pub near: Handles,
     /// Those that the client has yet to be told to drop.
     pub leaving: Vec<Handle>,
     /// Those that were lost or did not fit, and since when.
@@ -123,7 +126,7 @@ impl View {
     }
 
     /// Gives an entity the lowest free handle. It counts as unsent.
-    pub fn admit(&mut self, slot: Slot, revision: Revision) -> Option<Handle> {
+    pub fn admit(&mut self, slot: Slot, revision: Revision, is_near: bool) -> Option<Handle> {
         let mut known = Known { word: slot, sent: revision.wrapping_sub(1), acknowledged: 0 };
         known.set_stage(Stage::Entering);
         let handle = self.free.pop().map_or(self.known.len(), |handle| handle.0.into());
@@ -132,6 +135,8 @@ impl View {
             None if handle < MAX_HANDLES => self.known.push(known),
             None => return None,
         }
+        self.near.reach(self.known.len());
+        self.near.add_if(handle as Handle, is_near);
         self.handles.insert_unique(hash(slot), handle as Handle, |&each| hash(self.known[usize::from(each)].slot()));
         Some(handle as Handle)
     }
@@ -142,6 +147,7 @@ impl View {
         if !known.is_held() {
             return;
         }
+        self.near.remove(handle);
         if let Ok(entry) = self.handles.find_entry(hash(known.slot()), |&each| each == handle) {
             entry.remove();
         }

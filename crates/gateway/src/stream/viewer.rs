@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use cellmesh_wire::Time;
+use cellmesh_wire::cache::prefetch;
 use cellmesh_wire::play::Uplink;
 use cellmesh_wire::schema::{Audience, Schema};
 use cellmesh_wire::stream::{BitWriter, Frame, Header, Progress};
@@ -13,11 +14,14 @@ use super::flight::Flight;
 use super::large::Large;
 use super::link::Link;
 use super::rota::Rota;
+use super::sight::Own;
 use super::survey::Ranks;
 use super::view::View;
 
 /// The least that an update is cut to for a slow link, the owner's fields aside.
 const LEAST_SHARE_BYTES: usize = 200;
+/// Beyond so many, the processor sees for itself what is being read.
+const PREFETCHED_HANDLES: usize = 256;
 
 /// How far the client's inputs have come.
 #[derive(Debug, Default)]
@@ -27,9 +31,15 @@ pub(crate) struct Inputs {
     pub waiting: u8,
 }
 
+/// What a tick touches comes first, and stays there.
 #[derive(Debug)]
+#[repr(C)]
 pub(crate) struct Viewer {
     pub inputs: Inputs,
+    /// The newest update in an acknowledgement, and when that came. One without gaps waits for the turn.
+    acknowledged: (u32, Time),
+    own_record: Vec<u8>,
+    pub(super) own: Own,
     pub(super) view: View,
     pub(super) ranks: Ranks,
     pub(super) rota: Rota,
@@ -37,7 +47,6 @@ pub(crate) struct Viewer {
     pub(super) large: Large,
     pub(super) link: Link,
     budget: Budget,
-    own_record: Bytes,
     pub(super) own_version: u32,
     /// How many entries the last update had, and the bytes that its entities wanted.
     pub(super) last_entries: usize,
@@ -56,21 +65,41 @@ impl Viewer {
             large: Large::default(),
             link: Link::new(LEAST_SHARE_BYTES + own_bytes, schema.rules.update_bytes()),
             budget: Budget::new(&schema.rules),
-            own_record: Bytes::new(),
+            acknowledged: (0, Time(0)),
+            own_record: Vec::new(),
+            own: None,
             own_version: 0,
             last_entries: 0,
             wanted_bytes: 0,
         }
     }
 
-    pub fn set_own_record(&mut self, record: Bytes) {
+    pub fn set_own_record(&mut self, record: &[u8]) {
         if self.own_record != record {
-            (self.own_record, self.own_version) = (record, self.own_version.wrapping_add(1));
+            record.clone_into(&mut self.own_record);
+            self.own_version = self.own_version.wrapping_add(1);
         }
     }
 
     pub fn acknowledge(&mut self, now: Time, uplink: Uplink<'_>) {
-        self.flight.acknowledge(now, uplink, &mut self.link);
+        if uplink.newest > self.acknowledged.0 {
+            if uplink.gaps().next().is_some() {
+                self.flight.acknowledge((uplink.newest, now), uplink.gaps(), &mut self.link);
+            }
+            self.acknowledged = (uplink.newest, now);
+        }
+    }
+
+    /// Begins to fetch what its turn will read.
+    #[inline]
+    pub fn prefetch(&self) {
+        let known = &self.view.known;
+        let (from, count) = if self.ranks.near.is_all { (0, known.len()) } else { self.rota.next_stretch(known.len()) };
+        prefetch(&known[from..known.len().min(from + count.min(PREFETCHED_HANDLES))]);
+        prefetch(&*self.view.near.words);
+        prefetch(&*self.ranks.near.edge);
+        self.flight.prefetch(self.last_entries);
+        self.budget.prefetch();
     }
 
     pub fn handle_took(&mut self) {
@@ -93,7 +122,10 @@ impl Viewer {
     }
 
     /// Begins the client's turn. Returns the bytes that it may take, and how many of them messages may.
-    pub fn allowance(&mut self, now: Time) -> (usize, usize) {
+    pub fn begin_turn(&mut self, now: Time) -> (usize, usize) {
+        self.flight.acknowledge(self.acknowledged, std::iter::empty(), &mut self.link);
+        // One of an update that had yet to be sent must not count later.
+        self.acknowledged.0 = self.flight.last_reported();
         let allowance = self.budget.allowance(now, self.link.share());
         let own = if self.own_version == self.flight.own_acknowledged { 0 } else { self.own_record.len() };
         let spare = allowance.saturating_sub(super::LEAST_UPDATE_BYTES + own);
@@ -102,7 +134,7 @@ impl Viewer {
     }
 
     /// Ends it. `bytes` have gone on the wire, `message_bytes` of them in messages.
-    pub fn charge(&mut self, now: Time, bytes: usize, message_bytes: usize) {
+    pub fn end_turn(&mut self, now: Time, bytes: usize, message_bytes: usize) {
         self.budget.charge(now, bytes, self.link.share());
         if let Some(sent) = self.flight.updates.back_mut().filter(|sent| sent.at == now) {
             sent.bytes += message_bytes as u32;
@@ -112,7 +144,8 @@ impl Viewer {
     /// Writes the start of an update.
     pub(super) fn write_header(&self, number: u32, frame: Frame, out: &mut BitWriter) {
         let Inputs { received, applied, waiting } = self.inputs;
-        let progress = (received != 0).then_some(Progress { received: received as u8, applied: applied as u8, waiting });
+        let progress =
+            (received != 0).then_some(Progress { received: received as u8, applied: applied as u8, waiting });
         out.clear();
         Header { number, settled: self.flight.settled.0, frame, progress }.write(self.flight.settled.1, out);
         if out.put_flag(self.own_version != self.flight.own_acknowledged && !self.flight.is_probing) {

@@ -1,22 +1,21 @@
 //! A gateway's share of the zone, and its two beats: errands to the cells a quarter of a tick before each tick,
 //! and a frame to the clients a quarter of a tick after each update tick.
 
+mod errands;
 mod serving;
 mod telling;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::time::Duration;
 
 use cellmesh_wire::control::{GatewayReport, Roster, World};
-use cellmesh_wire::feed::{Deed, Errands, Feed, GroupId};
-use cellmesh_wire::hash::home_of;
+use cellmesh_wire::feed::{Errands, GroupId};
 use cellmesh_wire::member::Member;
-use cellmesh_wire::node::Peer;
 use cellmesh_wire::play::FULL_SPEED;
 use cellmesh_wire::schema::{Rules, Schema};
 use cellmesh_wire::stream::Frame;
 use cellmesh_wire::{CellId, GatewayId, SessionId, Tick, Time, Timetable};
-use rustc_hash::FxHashMap;
 
 use crate::editions::Editions;
 use crate::feeds::Feeds;
@@ -24,6 +23,7 @@ use crate::gateway::{ClientLink, MAX_CLIENTS};
 use crate::load::Load;
 use crate::posts::Posts;
 use crate::session::Session;
+use crate::sessions::Sessions;
 use crate::stream::Shout;
 
 /// How long a frame waits for a cell's feed, in quarters of a tick: a cell may itself wait a tick for a neighbour.
@@ -41,8 +41,7 @@ pub(crate) struct Zone {
     feeds: Feeds,
     editions: Editions,
 
-    sessions: BTreeMap<SessionId, Session>,
-    links: FxHashMap<ClientLink, SessionId>,
+    sessions: Sessions,
     last_session: SessionId,
     joins: Vec<(SessionId, String)>,
 
@@ -58,8 +57,8 @@ pub(crate) struct Zone {
     errands: BTreeMap<CellId, Errands>,
     next_errands: Tick,
     next_frame: Tick,
-    /// The clients that have yet to be served in this frame, last first.
-    unserved: Vec<SessionId>,
+    /// The places of the sessions that have yet to be served in this frame.
+    unserved: Range<usize>,
     sent_bytes: u64,
     sent_updates: u64,
 }
@@ -74,8 +73,7 @@ impl Zone {
             open_cells: Vec::new(),
             feeds: Feeds::new(&world.schema),
             editions: Editions::new(&world.schema),
-            sessions: BTreeMap::new(),
-            links: FxHashMap::default(),
+            sessions: Sessions::default(),
             last_session: SessionId(u64::from(me.0) << SESSION_BITS),
             joins: Vec::new(),
             posts: Posts::default(),
@@ -87,7 +85,7 @@ impl Zone {
             errands: BTreeMap::new(),
             next_errands: now + 1,
             next_frame: now + (every - now.0.rem_euclid(every)),
-            unserved: Vec::new(),
+            unserved: 0..0,
             sent_bytes: 0,
             sent_updates: 0,
         }
@@ -101,17 +99,17 @@ impl Zone {
         self.cells = roster.cells.iter().map(|cell| cell.0).collect();
         self.open_cells.clone_from(&roster.open_cells);
         self.feeds.follow_cells(self.next_frame, &self.cells);
-        for session in self.sessions.values_mut() {
+        self.sessions.for_each(|session| {
             if session.deeds.is_stranded(|cell| self.cells.contains(&cell)) {
                 session.verdict = Some("the cell that ran your entity has failed".into());
             }
-        }
+        });
     }
 
     pub fn report(&self) -> GatewayReport {
         let count = |spectators: bool| {
             self.sessions
-                .values()
+                .iter()
                 .filter(|each| each.is_in_world() && each.is_spectator == spectators)
                 .count() as u32
         };
@@ -125,7 +123,7 @@ impl Zone {
     }
 
     pub fn links(&self) -> Vec<ClientLink> {
-        self.links.keys().copied().collect()
+        self.sessions.links().collect()
     }
 
     pub fn open_session(&mut self, now: Time, link: ClientLink) -> Result<(), String> {
@@ -133,53 +131,26 @@ impl Zone {
             return Err(format!("the gateway is full: it has {MAX_CLIENTS} clients"));
         }
         self.last_session.0 += 1;
-        let edition = self.editions.newest();
-        self.sessions.insert(self.last_session, Session::new(now, link, (edition, &self.editions.get(edition).schema)));
-        self.links.insert(link, self.last_session);
+        self.sessions.insert(link, Session::new(now, (self.last_session, link), self.editions.join()));
         Ok(())
     }
 
     pub fn close_session(&mut self, now: Time, link: ClientLink) {
-        if let Some(session) = self.links.remove(&link).and_then(|id| self.sessions.get_mut(&id)) {
+        if let Some(session) = self.sessions.unlink(link) {
             session.part(now, &self.editions.get(session.edition).schema);
         }
     }
 
     pub fn handle_message(&mut self, now: Time, link: ClientLink, message: &[u8]) -> Result<(), String> {
-        let Some((&id, session)) =
-            self.links.get(&link).and_then(|id| Some((id, self.sessions.get_mut(id)?)))
-        else {
-            return Ok(());
-        };
-        self.joins.extend(
-            session
-                .handle_message(now, &self.editions.get(session.edition).schema, message)?
-                .map(|name| (id, name)),
-        );
+        let Some(session) = self.sessions.of_link(link) else { return Ok(()) };
+        let name = session.handle_message(now, &self.editions.get(session.edition).schema, message)?;
+        self.joins.extend(name.map(|name| (session.id, name)));
         Ok(())
     }
 
     pub fn handle_datagram(&mut self, now: Time, link: ClientLink, datagram: &[u8]) -> Result<(), String> {
-        let session = self.links.get(&link).and_then(|id| self.sessions.get_mut(id));
-        session.map_or(Ok(()), |session| {
-            session.handle_datagram(now, &self.editions.get(session.edition).schema, datagram)
-        })
-    }
-
-    pub fn handle_feed(&mut self, from: CellId, feed: Feed) {
-        self.feeds.push(from, feed.tick, feed.news);
-        let is_update_tick = feed.tick.is_every(self.rules.update_every.into());
-        for report in feed.seats {
-            match self.sessions.get_mut(&report.session) {
-                Some(session) => session.handle_report(from, report, is_update_tick),
-                // An entity that has outlived even the wait for it.
-                None => {
-                    let leave = (report.entity, report.deeds_received, Deed::Leave);
-                    self.errands.entry(from).or_default().deeds.push(leave);
-                }
-            }
-        }
-        self.posts.push(feed.tick, feed.posts);
+        let Some(session) = self.sessions.of_link(link) else { return Ok(()) };
+        session.handle_datagram(now, &self.editions.get(session.edition).schema, datagram)
     }
 
     fn frame_due(&self, timetable: Timetable) -> Time {
@@ -193,7 +164,8 @@ impl Zone {
 
     pub fn handle_timeout(&mut self, now: Time, timetable: Timetable, member: &mut Member) {
         let present = timetable.tick_at(now);
-        (self.is_strained, self.stretch) = (member.is_strained(), (timetable.stretch() * f64::from(FULL_SPEED)).round() as u16);
+        (self.is_strained, self.stretch) =
+            (member.is_strained(), (timetable.stretch() * f64::from(FULL_SPEED)).round() as u16);
         if timetable.after(self.next_errands, -1) <= now {
             let tick = self.next_errands.max(present);
             self.send_errands(now, tick, member);
@@ -209,30 +181,6 @@ impl Zone {
                 self.next_frame = tick + every;
             }
             self.cut_frame(now, tick, Frame::try_from(tick.0 / every).unwrap_or(0));
-        }
-    }
-
-    fn send_errands(&mut self, now: Time, tick: Tick, member: &mut Member) {
-        for (id, session) in self.sessions.extract_if(.., |_, session| session.is_over(now)) {
-            session.groups.into_iter().for_each(|group| _ = self.members.remove(&(group, id)));
-        }
-        self.feeds
-            .look_from(tick, self.sessions.values().filter(|each| each.is_in_world()).map(|each| each.eye));
-        for (cell, requests) in self.feeds.take_requests() {
-            self.errands.entry(cell).or_default().subscriptions = requests;
-        }
-        for (session, name) in self.joins.drain(..) {
-            if let Some(cell) = home_of(session.0, &self.open_cells) {
-                self.errands.entry(cell).or_default().joins.push((session, name));
-            }
-        }
-        let defers = self.defers();
-        for (id, session) in &mut self.sessions {
-            session.release_deferred(defers, id.0.wrapping_add_signed(tick.0));
-            session.deeds.send(|cell, deed| self.errands.entry(cell).or_default().deeds.push(deed));
-        }
-        for (cell, errands) in std::mem::take(&mut self.errands) {
-            member.send(Peer::Cell(cell), &Errands { tick, ..errands });
         }
     }
 

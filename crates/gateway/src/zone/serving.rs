@@ -1,5 +1,6 @@
 //! A frame: the world is cut, then each client has its turn.
 
+use cellmesh_wire::cache::prefetch;
 use cellmesh_wire::stream::Frame;
 use cellmesh_wire::{Tick, Time};
 
@@ -14,10 +15,8 @@ impl Zone {
         self.deliver_posts(tick);
         let (mirror, changed) = (&self.feeds.mirror, &self.feeds.changed);
         let cut = Cut { frame, mirror, changed, is_whole: self.feeds.is_whole(tick) };
-        for edition in self.editions.in_use(|number| self.sessions.values().any(|each| each.edition == number)) {
-            edition.streamer.begin_frame(cut, &self.shouts);
-        }
-        self.unserved.extend(self.sessions.iter().rev().filter(|(_, each)| each.link.is_some()).map(|(&id, _)| id));
+        self.editions.iter_mut().for_each(|edition| edition.streamer.begin_frame(cut, &self.shouts));
+        self.unserved = 0..if self.sessions.len() == 0 { 0 } else { self.sessions.places.len() };
     }
 
     /// Returns whether to call again at once. The call after the last client's turn tells how long the frame took.
@@ -26,39 +25,45 @@ impl Zone {
             self.load.end_frame(now);
             return false;
         }
-        let defers = self.defers();
         for _ in 0..limit {
-            let Some(id) = self.unserved.pop() else { break };
-            let Some((link, session)) = self.sessions.get_mut(&id).and_then(|each| Some((each.link?, each))) else {
-                continue;
-            };
-            if let Some(reason) = session.take_verdict(now) {
-                clients.close(link, &reason);
-                self.close_session(now, link);
-                continue;
-            }
-            session.tell_stretch(self.stretch);
-            // Reliable messages go first, and the transport frames them with the update.
-            let (allowance, room) = session.viewer.allowance(now);
-            let message_bytes = session.send_messages(room, defers, |message| clients.send_message(link, message));
-            if session.is_streamed() {
-                let turn = Turn {
-                    now,
-                    eye: session.eye,
-                    avatar: session.avatar(),
-                    allowance: allowance - message_bytes,
-                    max_datagram: clients.max_datagram(link),
-                    thinning: self.load.thinning,
-                };
-                let streamer = &mut self.editions.get(session.edition).streamer;
-                let entities = streamer.stream(&mut session.viewer, turn, |bytes| clients.send_datagram(link, bytes));
-                session.viewer.take_large().for_each(|message| session.outbox.push_large(message));
-                self.sent_updates += entities as u64;
-            }
-            let sent = clients.flush(link);
-            session.viewer.charge(now, sent, message_bytes);
-            self.sent_bytes += sent as u64;
+            let Some(place) = self.unserved.next() else { break };
+            // The session after next is fetched, and what the next one points to.
+            self.sessions.places.get(place + 2).into_iter().for_each(prefetch);
+            self.sessions.places.get(place + 1).into_iter().flatten().for_each(|next| next.viewer.prefetch());
+            self.take_turn(now, place, clients);
         }
         true
+    }
+
+    fn take_turn(&mut self, now: Time, place: usize, clients: &mut impl Clients) {
+        let defers = self.defers();
+        let Some((link, session)) = self.sessions.places[place].as_mut().and_then(|each| Some((each.link?, each))) else {
+            return;
+        };
+        // Reliable messages go first, and the transport frames them with the update.
+        let (allowance, room) = session.viewer.begin_turn(now);
+        if let Some(reason) = session.take_verdict(now) {
+            clients.close(link, &reason);
+            return self.close_session(now, link);
+        }
+        session.tell_stretch(self.stretch);
+        let message_bytes = session.send_messages(room, defers, |message| clients.send_message(link, message));
+        if session.is_streamed() {
+            let turn = Turn {
+                now,
+                eye: session.eye,
+                avatar: session.avatar(),
+                allowance: allowance - message_bytes,
+                max_datagram: clients.max_datagram(link),
+                thinning: self.load.thinning,
+            };
+            let streamer = &mut self.editions.get(session.edition).streamer;
+            let entities = streamer.stream(&mut session.viewer, turn, |bytes| clients.send_datagram(link, bytes));
+            session.viewer.take_large().for_each(|message| session.outbox.push_large(message));
+            self.sent_updates += entities as u64;
+        }
+        let sent = clients.flush(link);
+        session.viewer.end_turn(now, sent, message_bytes);
+        self.sent_bytes += sent as u64;
     }
 }

@@ -56,7 +56,16 @@ fn same<T: PartialEq + std::fmt::Debug>(what: &str, world: &T, joiner: &T) -> Re
 }
 
 fn same_rules(world: &Rules, joiner: &Rules) -> Result<(), SchemaError> {
-    let Rules { tick_rate, update_every, far_ticks, flat, view_range, spectator_teams, budget_bytes_per_s, bounds } = world;
+    let Rules {
+        tick_rate,
+        update_every,
+        far_ticks,
+        flat,
+        view_range,
+        spectator_teams,
+        budget_bytes_per_s,
+        bounds,
+    } = world;
     same("the tick rate", tick_rate, &joiner.tick_rate)?;
     same("the number of ticks per update", update_every, &joiner.update_every)?;
     same("the number of far ticks", far_ticks, &joiner.far_ticks)?;

@@ -204,7 +204,11 @@ impl Schema {
 
     /// How far a kind can be seen.
     pub fn view_range(&self, kind: &Kind) -> f64 {
-        kind.sight.range.or(self.rules.view_range).filter(|_| !kind.is_seen_everywhere()).unwrap_or(f64::INFINITY)
+        kind.sight
+            .range
+            .or(self.rules.view_range)
+            .filter(|_| !kind.is_seen_everywhere())
+            .unwrap_or(f64::INFINITY)
     }
 
     /// The longest such range, among the kinds that are not seen everywhere.

@@ -54,7 +54,9 @@ impl Kind {
             false => value.array().map(|bytes| f32::from_le_bytes(bytes).into()),
         };
         match field.ty.scalar {
-            Scalar::Floats { wide, .. } => Some(DVec3::new(part(wide)?, part(wide)?, part(wide).unwrap_or(0.0))),
+            Scalar::Floats { wide, .. } => {
+                Some(DVec3::new(part(wide)?, part(wide)?, part(wide).unwrap_or(0.0)))
+            }
             _ => part(false).map(|angle| DVec3::new(libm::cos(angle), libm::sin(angle), 0.0)),
         }
     }
@@ -68,7 +70,8 @@ impl Kind {
             format!("kind `{name}`: the importance is {importance}; it must be 0.01 to 100")
         })?;
         let is_mask: fn(&Scalar) -> bool = |scalar| matches!(scalar, Scalar::Unsigned(..=4));
-        let is_direction = |scalar: &Scalar| matches!(scalar, Scalar::Angle(_) | Scalar::Floats { count: 2.., .. });
+        let is_direction =
+            |scalar: &Scalar| matches!(scalar, Scalar::Angle(_) | Scalar::Floats { count: 2.., .. });
         let uses = [
             ("seen_by", seen_by, is_mask, "a u8, u16 or u32"),
             ("sees_as", sees_as, is_mask, "a u8, u16 or u32"),
@@ -90,7 +93,9 @@ impl Kind {
 pub type Occluder = (DVec3, DVec3);
 
 pub(super) fn check_occluders(occluders: &[Occluder]) -> Result<(), SchemaError> {
-    require(occluders.len() <= MAX_OCCLUDERS, || format!("a game may have at most {MAX_OCCLUDERS} occluders"))?;
+    require(occluders.len() <= MAX_OCCLUDERS, || {
+        format!("a game may have at most {MAX_OCCLUDERS} occluders")
+    })?;
     occluders.iter().try_for_each(|&(low, high)| {
         require((high - low).is_finite() && low.cmple(high).all(), || {
             format!("the occluder from {low} to {high} must be finite, with the lower corner first")

@@ -28,6 +28,13 @@ pub(super) fn unzigzag(number: u32) -> i32 {
     (number >> 1) as i32 ^ -((number & 1) as i32)
 }
 
+/// It takes the bytes by value, so that a loop of writes can keep the rest of the writer in registers.
+#[cold]
+fn grown(mut bytes: Vec<u8>, bits: usize) -> Vec<u8> {
+    bytes.resize(bits / 4 + 64, 0);
+    bytes
+}
+
 /// A growing string of bits.
 #[derive(Clone, Debug, Default)]
 pub struct BitWriter {
@@ -61,16 +68,11 @@ impl BitWriter {
         debug_assert!(count <= WORD_BITS && value >> count == 0);
         let (at, used) = (self.bits / 8, self.bits % 8);
         if self.bytes.len() < at + 8 {
-            self.grow();
+            self.bytes = grown(std::mem::take(&mut self.bytes), self.bits);
         }
         let word = self.tail | value << used;
         self.bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
         (self.bits, self.tail) = (self.bits + count as usize, word >> ((used + count as usize) & !7));
-    }
-
-    #[cold]
-    fn grow(&mut self) {
-        self.bytes.resize(self.bits / 4 + 64, 0);
     }
 
     /// Writes one bit, and returns it.

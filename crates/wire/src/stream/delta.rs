@@ -66,7 +66,13 @@ impl Layout {
     }
 
     /// Writes the columns in which `state` differs from the baseline.
-    pub fn write_change(&self, baseline: Baseline<'_>, state: &[Lane], blobs: &[Vec<u8>], out: &mut BitWriter) {
+    pub fn write_change(
+        &self,
+        baseline: Baseline<'_>,
+        state: &[Lane],
+        blobs: &[Vec<u8>],
+        out: &mut BitWriter,
+    ) {
         let differs = |column: &Column| state[column.lanes.clone()] != baseline.last[column.lanes.clone()];
         let is_long = out.put_flag(self.columns[self.smooth_columns..].iter().any(differs));
         if is_long {
@@ -158,13 +164,15 @@ impl Layout {
             match (column.coding, is_outright) {
                 (Coding::Blob(blob), _) => bits.get_blob(&mut blobs[blob]),
                 (_, true) => state[lanes].fill_with(|| unzigzag(bits.get_number())),
-                (Coding::Motion, _) => self.guess_place(baseline, frame).read(&mut state[lanes], Lane::BITS, bits),
+                (Coding::Motion, _) => {
+                    self.guess_place(baseline, frame).read(&mut state[lanes], Lane::BITS, bits)
+                }
                 (Coding::Smooth(width), _) => {
                     baseline.trend(lanes.clone(), width, frame).read(&mut state[lanes], width, bits)
                 }
-                (Coding::Exact, _) => {
-                    state[lanes].iter_mut().for_each(|lane| *lane = lane.wrapping_add(unzigzag(bits.get_number())))
-                }
+                (Coding::Exact, _) => state[lanes]
+                    .iter_mut()
+                    .for_each(|lane| *lane = lane.wrapping_add(unzigzag(bits.get_number()))),
             }
         }
     }
@@ -173,7 +181,8 @@ impl Layout {
     #[inline]
     fn read_velocity(&self, frame: Lane, state: &mut [Lane], bits: &mut BitReader<'_>) -> Lane {
         let is_steady = bits.get_flag();
-        let (age, width) = if is_steady { (bits.get_code(0), bits.get(WIDTH_BITS) as u32 + 1) } else { (0, 0) };
+        let (age, width) =
+            if is_steady { (bits.get_code(0), bits.get(WIDTH_BITS) as u32 + 1) } else { (0, 0) };
         state[PLACE + self.axes..][..self.axes].fill_with(|| unzigzag(bits.get(width) as u32));
         state[ANCHOR] = if is_steady { frame.wrapping_sub(age as Lane) } else { 0 };
         frame.wrapping_sub(age as Lane)

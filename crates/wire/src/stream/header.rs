@@ -59,7 +59,8 @@ impl Header {
         frame_of: impl FnOnce(u32) -> Option<Frame>,
     ) -> Result<Option<Self>, DecodeError> {
         let latest = newest.saturating_add(UPDATE_WINDOW);
-        let number = latest.checked_sub(latest.wrapping_sub(bits.get(NUMBER_BITS) as u32) % (1 << NUMBER_BITS));
+        let number =
+            latest.checked_sub(latest.wrapping_sub(bits.get(NUMBER_BITS) as u32) % (1 << NUMBER_BITS));
         let (between, skew) = (bits.get_code(1), unzigzag(bits.get_number()));
         let progress = bits.get_flag().then(|| {
             let received = bits.get(8) as u8;

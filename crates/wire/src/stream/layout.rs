@@ -74,8 +74,9 @@ impl Layout {
 
     fn new(axes: usize, step: f64, fields: &[Field]) -> Self {
         let public = fields.iter().filter(|field| field.audience == Audience::Everyone);
-        let mut places: Vec<_> =
-            public.map(|field| Place { field: field.clone(), smooth: 0..0, exact: 0..0, blob: None }).collect();
+        let mut places: Vec<_> = public
+            .map(|field| Place { field: field.clone(), smooth: 0..0, exact: 0..0, blob: None })
+            .collect();
         let (mut columns, mut next) = (Vec::new(), FRAME + 1);
         let mut add = |count: usize, coding: Coding| {
             let lanes = next..next + count;
@@ -100,7 +101,16 @@ impl Layout {
             blobs += 1;
         }
         let smooth_columns = columns.partition_point(|column| column.lanes.end <= smooth_lanes);
-        Self { axes, columns, smooth_columns, steps_per_unit: 1.0 / step, places, smooth_lanes, value_lanes, blobs }
+        Self {
+            axes,
+            columns,
+            smooth_columns,
+            steps_per_unit: 1.0 / step,
+            places,
+            smooth_lanes,
+            value_lanes,
+            blobs,
+        }
     }
 
     /// The number of lanes in a state at the gateway.
@@ -167,7 +177,8 @@ impl Layout {
         let mut motion = Motion::default();
         for axis in 0..self.axes.min(3) {
             motion.place[axis] = join(state[PLACE + axis], state[self.smooth_lanes + axis]);
-            (motion.velocity[axis], motion.anchor) = (state[PLACE + self.axes + axis], state[ANCHOR] as Frame);
+            (motion.velocity[axis], motion.anchor) =
+                (state[PLACE + self.axes + axis], state[ANCHOR] as Frame);
         }
         motion
     }

@@ -2,6 +2,7 @@
 
 use glam::DVec3;
 
+use super::quantize::nearest;
 use super::{Frame, Lane};
 
 /// A velocity is in steps a frame, with this many bits after the point.
@@ -20,9 +21,9 @@ pub struct Motion {
 impl Motion {
     /// The motion that passes the step nearest to `at` in a frame, and goes so many steps in each.
     pub fn new(at: DVec3, frame: Frame, velocity: DVec3) -> Self {
-        let velocity = (velocity * ONE_STEP).to_array().map(|part| part.round() as Lane);
+        let velocity = (velocity * ONE_STEP).to_array().map(|part| nearest(part) as Lane);
         let anchor = if velocity == [0; 3] { 0 } else { frame };
-        Self { place: at.to_array().map(|part| part.round() as i64), velocity, anchor }
+        Self { place: at.to_array().map(|part| nearest(part)), velocity, anchor }
     }
 
     /// Whether it has a velocity.

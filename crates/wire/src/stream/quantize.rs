@@ -39,8 +39,14 @@ pub(super) fn join(low: Lane, high: Lane) -> i64 {
     (i64::from(high) << 32).wrapping_add(low.into())
 }
 
+/// Rounds, without the call that `round` is on the oldest x86-64.
+#[inline]
+pub(super) fn nearest(value: f64) -> i64 {
+    (value + 0.5f64.next_down().copysign(value)) as i64
+}
+
 fn to_steps(value: f64, step: f64) -> i64 {
-    (value / step).round() as i64
+    nearest(value / step)
 }
 
 /// Steps per unit of a quaternion's three smallest parts, none of which exceeds the root of a half.
@@ -59,7 +65,9 @@ pub(super) fn quantize(scalar: &Scalar, value: &Value<'_>, Lanes { smooth, exact
         }
     };
     match (scalar, value) {
-        (&Scalar::Floats { step: Some(step), .. }, Value::Narrow(parts, _)) => stepped(parts.as_dvec3(), step),
+        (&Scalar::Floats { step: Some(step), .. }, Value::Narrow(parts, _)) => {
+            stepped(parts.as_dvec3(), step)
+        }
         (&Scalar::Floats { step: Some(step), .. }, Value::Wide(parts, _)) => stepped(*parts, step),
         (&Scalar::Angle(bits), Value::Narrow(parts, _)) => {
             let steps = to_steps(f64::from(parts.x) % TAU, TAU / f64::from(1u32 << bits));
@@ -73,11 +81,13 @@ pub(super) fn quantize(scalar: &Scalar, value: &Value<'_>, Lanes { smooth, exact
         (_, Value::Narrow(parts, _)) => {
             exact.iter_mut().zip(parts.to_array()).for_each(|(lane, part)| *lane = part.to_bits() as Lane)
         }
-        (_, Value::Wide(parts, _)) => {
-            exact.chunks_mut(2).zip(parts.to_array()).for_each(|(lanes, part)| whole(lanes, part.to_bits() as i64))
-        }
+        (_, Value::Wide(parts, _)) => exact
+            .chunks_mut(2)
+            .zip(parts.to_array())
+            .for_each(|(lanes, part)| whole(lanes, part.to_bits() as i64)),
         (&Scalar::Rotation(bits), Value::Rotation(rotation)) => {
-            let parts = glam::DVec4::from(rotation.as_dquat()).try_normalize().unwrap_or(glam::DVec4::W).to_array();
+            let parts =
+                glam::DVec4::from(rotation.as_dquat()).try_normalize().unwrap_or(glam::DVec4::W).to_array();
             let largest = (0..4).max_by(|&a, &b| parts[a].abs().total_cmp(&parts[b].abs())).unwrap_or(3);
             // Counted down from w, so that lanes of zero are no rotation.
             exact[0] = 3 - largest as Lane;
@@ -113,7 +123,9 @@ pub(super) fn restore(scalar: &Scalar, Lanes { smooth, exact }: Lanes<&[Lane]>, 
             let small = [0, 1, 2].map(|index| f64::from(smooth[index]) / rotation_scale(bits));
             let largest = (1.0 - small.iter().map(|part| part * part).sum::<f64>()).max(0.0).sqrt();
             let (before, after) = small.split_at(3 - (exact[0] & 3) as usize);
-            out.extend(before.iter().chain([&largest]).chain(after).flat_map(|&part| (part as f32).to_le_bytes()));
+            out.extend(
+                before.iter().chain([&largest]).chain(after).flat_map(|&part| (part as f32).to_le_bytes()),
+            );
         }
         Scalar::Text(_) | Scalar::Bytes(_) => {}
     }

@@ -43,7 +43,9 @@ impl Guess {
     pub fn write(self, last: &[Lane], lanes: &[Lane], bits: u32, out: &mut BitWriter) {
         let residuals = |change: [Lane; 3]| {
             let lanes = lanes.iter().zip(last).zip(change);
-            lanes.map(move |((new, old), change)| zigzag(wrap(new.wrapping_sub(*old).wrapping_sub(change), bits)))
+            lanes.map(move |((new, old), change)| {
+                zigzag(wrap(new.wrapping_sub(*old).wrapping_sub(change), bits))
+            })
         };
         let widest = width_of(residuals(self.change).fold(0, |all, each| all | each));
         let spelt = (widest / 2).min((1 << SPELT_BITS) - 1);

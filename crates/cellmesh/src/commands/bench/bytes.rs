@@ -33,8 +33,10 @@ fn rotation_error(kind: &Kind, records: [&[u8]; 2]) -> f64 {
 pub(super) fn run(span: Duration, invocation: &Invocation) -> Result<Value, Error> {
     let game = invocation.games.build()?;
     let builder = Simulation::builder(&game).client_links(Duration::from_millis(50), Duration::ZERO, 0.0);
-    let (schema, mut simulation) = (game.schema()?, builder.bots(if game.has_bots() { 100 } else { 0 }).start()?);
-    let spectator = simulation.watch(schema.rules.bounds.map(|(low, high)| low.midpoint(high)).unwrap_or_default());
+    let (schema, mut simulation) =
+        (game.schema()?, builder.bots(if game.has_bots() { 100 } else { 0 }).start()?);
+    let spectator =
+        simulation.watch(schema.rules.bounds.map(|(low, high)| low.midpoint(high)).unwrap_or_default());
     let (mut truth, mut frame, mut mover_periods, mut missing) = (Truth::new(&schema), 0, 0, 0);
     let (mut error_max_steps, mut error_max_degrees) = (0f64, 0f64);
     while schema.rules.seconds_at(simulation.tick().0) < span.as_secs_f64() {

@@ -36,7 +36,8 @@ pub(super) struct Walkers {
 impl Walkers {
     pub fn new(pattern: Pattern, count: usize, side: f64) -> Self {
         let mut random = Random::new(1);
-        let places = (0..count).map(|_| DVec3::new(random.range(0.0..side), random.range(0.0..side), 0.0)).collect();
+        let places =
+            (0..count).map(|_| DVec3::new(random.range(0.0..side), random.range(0.0..side), 0.0)).collect();
         let courses = (0..count).map(|_| (random.direction(), random.range(0.0..4.0))).collect();
         Self { pattern, side, random, places, courses }
     }
@@ -57,7 +58,8 @@ impl Movement for Walkers {
                 Pattern::Dart => *heading = self.random.direction(),
             }
             at += *heading * SPEED * left_s;
-            *heading = DVec2::select(at.cmplt(DVec2::ZERO) | at.cmpgt(DVec2::splat(self.side)), -*heading, *heading);
+            *heading =
+                DVec2::select(at.cmplt(DVec2::ZERO) | at.cmpgt(DVec2::splat(self.side)), -*heading, *heading);
             *place = (self.side - (self.side - at.abs()).abs()).extend(0.0);
         }
         Some(&self.places)

@@ -74,7 +74,8 @@ impl Bot for Foreman {
     fn act(&mut self, session: &mut Session) {
         let _ = session.send_input(&Orders { chore_us: self.board.chore_us.load(Relaxed) });
         while let Some(event) = session.poll_event() {
-            if matches!(event, Event::Message(echo) if echo.read().is_some_and(|Echo { number }| number == self.echoes)) {
+            if matches!(event, Event::Message(echo) if echo.read().is_some_and(|Echo { number }| number == self.echoes))
+            {
                 self.echoes += 1;
                 self.board.echoes.fetch_add(1, Relaxed);
             }
@@ -90,7 +91,12 @@ struct Players<'a> {
 
 impl Players<'_> {
     /// Plays until `is_done`, or for `span`. Returns how long that took.
-    fn play(&mut self, chore_us: u32, span: Duration, mut is_done: impl FnMut(&Self) -> bool) -> Result<Duration, Error> {
+    fn play(
+        &mut self,
+        chore_us: u32,
+        span: Duration,
+        mut is_done: impl FnMut(&Self) -> bool,
+    ) -> Result<Duration, Error> {
         let started = Instant::now();
         self.board.chore_us.store(chore_us, Relaxed);
         while started.elapsed() < span && !is_done(self) {
@@ -110,7 +116,11 @@ impl Players<'_> {
 }
 
 pub(super) fn run(count: usize, invocation: &Invocation) -> Result<Value, Error> {
-    let game = Game::new("overload").tick_rate(TICK_RATE).input::<Orders>().kind::<Worker>().on_player::<Worker, Echo>();
+    let game = Game::new("overload")
+        .tick_rate(TICK_RATE)
+        .input::<Orders>()
+        .kind::<Worker>()
+        .on_player::<Worker, Echo>();
     let game = game.view_range(100.0).on_join(|player| {
         let mut random = player.random();
         player.spawn(Worker { at: DVec2::new(random.range(0.0..500.0), random.range(0.0..500.0)) })

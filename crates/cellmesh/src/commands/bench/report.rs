@@ -28,11 +28,14 @@ fn cell(value: &Value) -> String {
 fn table(rows: &[Value]) -> String {
     let rows = rows.iter().filter_map(Value::as_object);
     let titles: Vec<_> = rows.clone().take(1).flat_map(|row| row.keys()).map(|key| words(key)).collect();
-    let lines: Vec<Vec<_>> = [titles].into_iter().chain(rows.map(|row| row.values().map(cell).collect())).collect();
-    let width = |column: usize| lines.iter().filter_map(|line| line.get(column)).map(String::len).max().unwrap_or(0);
+    let lines: Vec<Vec<_>> =
+        [titles].into_iter().chain(rows.map(|row| row.values().map(cell).collect())).collect();
+    let width =
+        |column: usize| lines.iter().filter_map(|line| line.get(column)).map(String::len).max().unwrap_or(0);
     lines.iter().fold("\n".to_owned(), |mut text, line| {
         for (column, cell) in line.iter().enumerate() {
-            let _ = write!(text, "{}{cell:>width$}", if column == 0 { "" } else { "  " }, width = width(column));
+            let _ =
+                write!(text, "{}{cell:>width$}", if column == 0 { "" } else { "  " }, width = width(column));
         }
         text + "\n"
     })
@@ -40,7 +43,8 @@ fn table(rows: &[Value]) -> String {
 
 pub(super) fn describe(report: &Value) -> String {
     let entries = || report.as_object().into_iter().flatten();
-    let names: Vec<_> = entries().filter(|entry| !entry.1.is_array()).map(|(key, value)| (words(key), value)).collect();
+    let names: Vec<_> =
+        entries().filter(|entry| !entry.1.is_array()).map(|(key, value)| (words(key), value)).collect();
     let pairs: Vec<_> = names.iter().map(|(name, value)| (&**name, cell(value))).collect();
     entries().filter_map(|entry| entry.1.as_array()).fold(figures(&pairs), |text, rows| text + &table(rows))
 }

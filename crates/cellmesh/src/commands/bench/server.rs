@@ -44,11 +44,18 @@ impl Bots {
         let seconds = (SETTLING + size.seconds + AFTERWARDS).as_secs_f64();
         let mut command = Command::new(std::env::current_exe()?);
         command.args(["bots", "--json", "--server", url, "--count", &size.players.to_string()]);
-        command.args(["--seconds", &seconds.to_string()]).args(network.to_flags()).args(invocation.games.to_flags());
+        command
+            .args(["--seconds", &seconds.to_string()])
+            .args(network.to_flags())
+            .args(invocation.games.to_flags());
         command.stdout(Stdio::piped()).spawn().map(Self)
     }
 
-    fn wait_until(&mut self, invocation: &Invocation, mut is_done: impl FnMut() -> Result<bool, Error>) -> Result<(), Error> {
+    fn wait_until(
+        &mut self,
+        invocation: &Invocation,
+        mut is_done: impl FnMut() -> Result<bool, Error>,
+    ) -> Result<(), Error> {
         while !is_done()? {
             check_stop(&invocation.stop)?;
             if self.0.try_wait().map_err(Error::new)?.is_some() {
@@ -71,7 +78,8 @@ pub(super) fn run(size: Size, network: NetworkArgs, invocation: &Invocation) -> 
 
     let (Status(first), started, cpu) = (mesh.status()?, Instant::now(), ProcessTime::now());
     bots.wait_until(invocation, || Ok(started.elapsed() > size.seconds))?;
-    let (Status(last), seconds, cpu) = (mesh.status()?, started.elapsed().as_secs_f64(), cpu.elapsed().as_secs_f64());
+    let (Status(last), seconds, cpu) =
+        (mesh.status()?, started.elapsed().as_secs_f64(), cpu.elapsed().as_secs_f64());
     let played: Option<Value> = bots.0.stdout.take().and_then(|output| serde_json::from_reader(output).ok());
     let played = played.ok_or_else(|| Error::new("the bots gave no report"))?;
 

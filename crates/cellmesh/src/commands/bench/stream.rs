@@ -44,7 +44,9 @@ fn record(invocation: &Invocation) -> Result<Recording, Error> {
     }
     if frames.len() <= FRAMES.1 as usize || movers.len() > MAX_BOTS as usize {
         let seconds = FRAMES.1 / RATE;
-        return Err(Error::new(format!("the trace must begin with at most {MAX_BOTS} movers, which all last over {seconds} s")));
+        return Err(Error::new(format!(
+            "the trace must begin with at most {MAX_BOTS} movers, which all last over {seconds} s"
+        )));
     }
     Ok(Recording { frames, next: 0 })
 }
@@ -56,8 +58,14 @@ fn check(rig: &mut Rig, places: &[DVec3], args: StreamArgs) -> Result<f64, Error
         for (index, &at) in places.iter().enumerate() {
             let seen = client.view().get(id_of(index)).and_then(|seen| seen.position(frame));
             if seen.is_some() != (at.distance_squared(places[*own]) <= args.range * args.range) {
-                let wrong = if seen.is_some() { "holds one that is out of range" } else { "lacks one that is in range" };
-                return Err(Error::new(format!("in period {frame} a client {wrong}: the budget is too small for this workload")));
+                let wrong = if seen.is_some() {
+                    "holds one that is out of range"
+                } else {
+                    "lacks one that is in range"
+                };
+                return Err(Error::new(format!(
+                    "in period {frame} a client {wrong}: the budget is too small for this workload"
+                )));
             }
             worst = worst.max(seen.map_or(0.0, |seen| seen.distance(at) / args.step));
         }
@@ -70,7 +78,8 @@ pub(super) fn run(args: StreamArgs, invocation: &Invocation) -> Result<Value, Er
     let (players, mut movement): (_, Box<dyn Movement>) = if invocation.games.trace().is_some() {
         let recording = record(invocation)?;
         let strides = recording.frames.windows(2).flat_map(|pair| pair[0].iter().zip(&pair[1]));
-        setting.max_speed = strides.map(|(from, to)| from.distance(*to)).fold(0.0, f64::max) * f64::from(RATE);
+        setting.max_speed =
+            strides.map(|(from, to)| from.distance(*to)).fold(0.0, f64::max) * f64::from(RATE);
         setting.is_flat = recording.frames.iter().flatten().all(|at| at.z == 0.0);
         (recording.frames[0].len(), Box::new(recording))
     } else {
@@ -89,10 +98,13 @@ pub(super) fn run(args: StreamArgs, invocation: &Invocation) -> Result<Value, Er
         }
     }
     let sees = |places: &Vec<DVec3>| {
-        let from = |eye: &DVec3| places.iter().filter(|at| at.distance_squared(*eye) <= args.range * args.range).count();
+        let from = |eye: &DVec3| {
+            places.iter().filter(|at| at.distance_squared(*eye) <= args.range * args.range).count()
+        };
         places.iter().map(from).sum::<usize>() as f64
     };
-    let (visible, Tally { frames, cpu, updates, payload_bytes }) = (frames.iter().map(sees).sum::<f64>(), rig.tally);
+    let (visible, Tally { frames, cpu, updates, payload_bytes }) =
+        (frames.iter().map(sees).sum::<f64>(), rig.tally);
     Ok(json!({
         "players": players,
         "visible_mean": rounded(visible / f64::from(frames) / players as f64),

@@ -30,8 +30,14 @@ impl<'a> Truth<'a> {
         let (schema, every) = (self.schema, i64::from(self.schema.rules.update_every));
         simulation.step_observed(|checker| {
             if checker.tick().is_every(every) {
-                let bodies = checker.rows().into_iter().filter(|row| schema.kind(row.kind).is_some_and(|kind| kind.body.is_some()));
-                self.frames.insert((checker.tick().0 / every) as Frame, bodies.map(|row| (row.id, row.clone())).collect());
+                let bodies = checker
+                    .rows()
+                    .into_iter()
+                    .filter(|row| schema.kind(row.kind).is_some_and(|kind| kind.body.is_some()));
+                self.frames.insert(
+                    (checker.tick().0 / every) as Frame,
+                    bodies.map(|row| (row.id, row.clone())).collect(),
+                );
             }
         });
         while self.frames.len() as f64 > MEMORY_S * schema.rules.update_rate() {

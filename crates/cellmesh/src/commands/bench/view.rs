@@ -56,10 +56,16 @@ struct Findings {
 
 impl Findings {
     fn look(&mut self, bot: usize, client: &Client, truth: &Truth<'_>, frame: Frame) {
-        let Some((bodies, own)) = truth.get(frame).and_then(|bodies| Some((bodies, bodies.get(&client.entity()?)?))) else {
+        let Some((bodies, own)) =
+            truth.get(frame).and_then(|bodies| Some((bodies, bodies.get(&client.entity()?)?)))
+        else {
             return;
         };
-        let mut others: Vec<_> = bodies.values().filter(|row| row.id != own.id).map(|row| (row.at.distance(own.at), row)).collect();
+        let mut others: Vec<_> = bodies
+            .values()
+            .filter(|row| row.id != own.id)
+            .map(|row| (row.at.distance(own.at), row))
+            .collect();
         others.sort_by(|a, b| a.0.total_cmp(&b.0));
         for (rank, (distance, row)) in others.into_iter().enumerate() {
             let Some(seen) = client.view().get(row.id) else {
@@ -67,7 +73,8 @@ impl Findings {
                 continue;
             };
             let error = seen.position(frame).map_or(0.0, |at| at.distance(row.at));
-            let first = || Pair { confirmed: seen.confirmed().min(frame - 1), right: frame, ..Pair::default() };
+            let first =
+                || Pair { confirmed: seen.confirmed().min(frame - 1), right: frame, ..Pair::default() };
             let pair = self.pairs.entry((bot, row.id)).or_insert_with(first);
             let is_refreshed = std::mem::replace(&mut pair.confirmed, seen.confirmed()) < seen.confirmed();
             let is_right = error <= truth.step_of(row);
@@ -98,12 +105,15 @@ impl Findings {
 }
 
 pub(super) fn run(size: Size, network: NetworkArgs, invocation: &Invocation) -> Result<Value, Error> {
-    let (game, players, NetworkArgs { delay, jitter, loss }) = (invocation.games.build()?, usize::from(size.players), network.or_poor());
+    let (game, players, NetworkArgs { delay, jitter, loss }) =
+        (invocation.games.build()?, usize::from(size.players), network.or_poor());
     let (schema, delay) = (game.schema()?, delay.unwrap_or_default());
-    let mut simulation = Simulation::builder(&game).cells(4).bots(players).client_links(delay, jitter, loss).start()?;
+    let mut simulation =
+        Simulation::builder(&game).cells(4).bots(players).client_links(delay, jitter, loss).start()?;
     let (rules, mut truth, mut findings) = (&schema.rules, Truth::new(&schema), Findings::default());
     // An update leaves a quarter of a tick after its tick begins, and a step ends half-way through one.
-    let lag_ticks = ((delay + jitter).div_duration_f64(Duration::from_secs(1) / rules.tick_rate) - 0.25).ceil() as i64;
+    let lag_ticks =
+        ((delay + jitter).div_duration_f64(Duration::from_secs(1) / rules.tick_rate) - 0.25).ceil() as i64;
     let (start, end) = (rules.ticks_in(JOINING_S), rules.ticks_in(JOINING_S + size.seconds.as_secs_f64()));
     let bar = invocation.output.progress(end as u64);
     while simulation.tick().0.0 < end {
@@ -119,7 +129,9 @@ pub(super) fn run(size: Size, network: NetworkArgs, invocation: &Invocation) -> 
         }
     }
     if findings.pairs.is_empty() {
-        return Err(Error::new("no bot had an entity and saw another: this workload needs a game whose players do"));
+        return Err(Error::new(
+            "no bot had an entity and saw another: this workload needs a game whose players do",
+        ));
     }
     let (rate, Findings { near, far, .. }) = (rules.update_rate(), &findings);
     let rates = findings.pairs.values().map(|pair| rate * f64::from(pair.refreshes) / f64::from(pair.frames));

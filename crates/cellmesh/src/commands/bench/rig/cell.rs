@@ -49,9 +49,12 @@ impl StandIn {
     pub fn handle_errands(&mut self, errands: Errands) {
         for (chunk, since) in errands.subscriptions {
             let number = self.number_of(chunk);
-            (self.topics[number].1.unanswered, self.topics[number].1.is_subscribed) = (since, since.is_some());
+            (self.topics[number].1.unanswered, self.topics[number].1.is_subscribed) =
+                (since, since.is_some());
         }
-        self.seats.extend(errands.joins.iter().filter_map(|(session, name)| Some((*session, name.parse::<usize>().ok()?))));
+        self.seats.extend(
+            errands.joins.iter().filter_map(|(session, name)| Some((*session, name.parse::<usize>().ok()?))),
+        );
     }
 
     pub fn feed(&mut self, tick: Tick, places: &[DVec3]) -> Bytes {
@@ -61,17 +64,24 @@ impl StandIn {
             let number = match self.listings[index] {
                 Some((same, number)) if same == chunk => number,
                 before => {
-                    before.iter().for_each(|old| Item::Remove(id, epoch).write(&mut self.topics[old.1].1.items));
+                    before
+                        .iter()
+                        .for_each(|old| Item::Remove(id, epoch).write(&mut self.topics[old.1].1.items));
                     self.number_of(chunk)
                 }
             };
             self.listings[index] = Some((chunk, number));
-            Item::Put(Put { id, epoch, kind: 0, at, moving: None, record: &[] }).write(&mut self.topics[number].1.items);
+            Item::Put(Put { id, epoch, kind: 0, at, moving: None, record: &[] })
+                .write(&mut self.topics[number].1.items);
         }
         self.feed.tick = tick;
         for (chunk, Topic { unanswered, is_subscribed, items }) in &mut self.topics {
             if *is_subscribed {
-                self.feed.news.push(News { chunk: *chunk, whole_since: unanswered.take(), items: pool::copy(items) });
+                self.feed.news.push(News {
+                    chunk: *chunk,
+                    whole_since: unanswered.take(),
+                    items: pool::copy(items),
+                });
             }
             items.clear();
         }

@@ -42,9 +42,21 @@ impl Audience {
     /// `entities` has the index of each link's entity.
     pub fn new(entities: &[usize], real: usize) -> Self {
         let spacing = entities.len().div_ceil(real).max(1);
-        let real = entities.iter().step_by(spacing).map(|&entity| (entity, Client::new(&visit_of(entity)))).collect();
+        let real = entities
+            .iter()
+            .step_by(spacing)
+            .map(|&entity| (entity, Client::new(&visit_of(entity))))
+            .collect();
         let (mail, returning) = Default::default();
-        Self { spacing, real, mail, updates: vec![0; entities.len()], unflushed: 0, payload_bytes: 0, returning }
+        Self {
+            spacing,
+            real,
+            mail,
+            updates: vec![0; entities.len()],
+            unflushed: 0,
+            payload_bytes: 0,
+            returning,
+        }
     }
 
     fn post(&mut self, link: ClientLink, is_datagram: bool, bytes: &[u8]) {
@@ -59,7 +71,8 @@ impl Audience {
     pub fn answer(&mut self, now: Time) -> Result<(), Error> {
         for (place, is_datagram, bytes) in self.mail.drain(..) {
             let client = &mut self.real[place].1;
-            if is_datagram { client.handle_datagram(now, &bytes) } else { client.handle_message(&bytes) }.map_err(Error::new)?;
+            if is_datagram { client.handle_datagram(now, &bytes) } else { client.handle_message(&bytes) }
+                .map_err(Error::new)?;
             while client.poll_event().is_some() {}
         }
         let mut said = Acknowledgements::default();

@@ -40,11 +40,18 @@ pub(super) struct Setting {
 
 impl Setting {
     fn schema(self) -> Schema {
-        let body = Body { flat: self.is_flat, step: self.step, sense: 0.0, max_speed: self.max_speed, radius: 0.0 };
+        let body =
+            Body { flat: self.is_flat, step: self.step, sense: 0.0, max_speed: self.max_speed, radius: 0.0 };
         let (name, sight, groups, fields) = ("mover".to_owned(), Sight::default(), Vec::new(), Vec::new());
         Schema {
             name: "bench".into(),
-            rules: Rules { tick_rate: RATE, update_every: 1, flat: self.is_flat, view_range: self.range, ..Rules::default() },
+            rules: Rules {
+                tick_rate: RATE,
+                update_every: 1,
+                flat: self.is_flat,
+                view_range: self.range,
+                ..Rules::default()
+            },
             kinds: vec![Kind { tag: Tag::of(&name), name, body: Some(body), sight, groups, fields }],
             messages: Vec::new(),
             input: None,
@@ -88,7 +95,11 @@ impl Rig {
         }
         for (link, &entity) in (0..).zip(players) {
             gateway.handle_connected(now, link);
-            gateway.handle_message(now, link, &Client::new(&visit_of(entity)).poll_message().unwrap_or_default());
+            gateway.handle_message(
+                now,
+                link,
+                &Client::new(&visit_of(entity)).poll_message().unwrap_or_default(),
+            );
         }
         let (audience, timetable) = (Audience::new(players, REAL_CLIENTS), Timetable::new(tempo, RATE));
         Ok(Self { gateway, cell, audience, timetable, tick: Tick(0), tally: Tally::default() })
@@ -98,7 +109,9 @@ impl Rig {
     pub fn run_frame(&mut self, places: &[DVec3]) -> Result<(), Error> {
         self.tick = self.tick + 1;
         let (before, after) = (self.timetable.after(self.tick, -1), self.timetable.after(self.tick, 1));
-        let said = (self.audience.returning.len() >= RETURN_FRAMES).then(|| self.audience.returning.pop_front()).flatten();
+        let said = (self.audience.returning.len() >= RETURN_FRAMES)
+            .then(|| self.audience.returning.pop_front())
+            .flatten();
         let (said, updates) = (said.unwrap_or_default(), self.gateway.report().sent_updates);
 
         let started = ThreadTime::now();

@@ -1,0 +1,69 @@
+//! What passes between the sessions and the cells in each tick.
+
+use cellmesh_wire::feed::{Deed, Feed};
+use cellmesh_wire::hash::home_of;
+use cellmesh_wire::member::Member;
+use cellmesh_wire::node::Peer;
+use cellmesh_wire::{CellId, Tick, Time};
+
+use super::Zone;
+
+/// How many reports ahead their sessions are fetched.
+const LOOK_AHEAD: usize = 6;
+
+impl Zone {
+    pub fn handle_feed(&mut self, from: CellId, feed: Feed) {
+        self.feeds.push(from, feed.tick, feed.news);
+        let is_update_tick = feed.tick.is_every(self.rules.update_every.into());
+        for (place, report) in feed.seats.iter().enumerate() {
+            feed.seats.get(place + LOOK_AHEAD).into_iter().for_each(|later| self.sessions.prefetch(later.session));
+            match self.sessions.get(report.session) {
+                Some(session) => session.handle_report(from, report, is_update_tick),
+                // An entity that has outlived even the wait for it.
+                None => {
+                    let leave = (report.entity, report.deeds_received, Deed::Leave);
+                    self.errands.entry(from).or_default().deeds.push(leave);
+                }
+            }
+        }
+        self.posts.push(feed.tick, feed.posts);
+    }
+
+    pub(super) fn send_errands(&mut self, now: Time, tick: Tick, member: &mut Member) {
+        let (defers, renews, mut over) = (self.defers(), self.feeds.begin_looking(tick), Vec::new());
+        self.sessions.for_each(|session| {
+            if session.is_over(now) {
+                return over.push(session.id);
+            }
+            if session.is_in_world() {
+                self.feeds.look_from(tick, session.eye, &mut session.chunk, renews);
+            }
+            session.release_deferred(defers, session.id.0.wrapping_add_signed(tick.0));
+            session.deeds.send(|cell, deed| self.errands.entry(cell).or_default().deeds.push(deed));
+        });
+        for session in over.into_iter().filter_map(|id| self.sessions.remove(id)) {
+            session.groups.into_iter().for_each(|group| _ = self.members.remove(&(group, session.id)));
+            self.editions.leave(session.edition);
+        }
+        for (cell, requests) in self.feeds.take_requests(tick, renews) {
+            self.errands.entry(cell).or_default().subscriptions = requests;
+        }
+        for (session, name) in self.joins.drain(..) {
+            if let Some(cell) = home_of(session.0, &self.open_cells) {
+                self.errands.entry(cell).or_default().joins.push((session, name));
+            }
+        }
+        // A cell's list is kept for its memory as long as it has errands.
+        self.errands.retain(|&cell, errands| {
+            let has_any = !(errands.deeds.is_empty() && errands.joins.is_empty() && errands.subscriptions.is_empty());
+            if has_any {
+                errands.tick = tick;
+                member.send(Peer::Cell(cell), errands);
+            }
+            errands.deeds.clear();
+            errands.joins.clear();
+            errands.subscriptions.clear();
+            has_any
+        });
+    }
+}
