@@ -65,6 +65,7 @@ fn serve(mut server: QuicServer, is_timed: &AtomicBool) -> (Duration, usize) {
     (thread_cpu() - cpu_before.expect("the clients did not connect"), inputs)
 }
 
+/// Clients that cannot keep up show as fewer than 30 packets up.
 fn measure(count: usize) {
     let server = QuicServer::bind(([127, 0, 0, 1], 0).into(), 1, count, 2 * TICK).unwrap().remove(0);
     let (address, hash, is_timed) =
@@ -75,14 +76,14 @@ fn measure(count: usize) {
         let traffic = clients.iter().map(QuicClient::traffic);
         traffic.fold((0, 0), |sum, each| (sum.0 + each.up_packets, sum.1 + each.down_packets))
     };
-    let mut before = Default::default();
+    let (mut before, mut started, mut took) = (Default::default(), Instant::now(), Duration::ZERO);
     let (client_cpu, (server_cpu, inputs)) = std::thread::scope(|scope| {
         let serving = scope.spawn(|| serve(server, &is_timed));
         pace(|slice| {
             let newcomers = CONNECTS_PER_SLICE.min(count - clients.len());
             clients.extend((0..newcomers).map(|_| QuicClient::connect(address, hash).unwrap()));
             if slice == first {
-                before = (thread_cpu(), packets(&clients));
+                (before, started) = ((thread_cpu(), packets(&clients)), Instant::now());
                 is_timed.store(true, Ordering::Relaxed);
             }
             for client in clients.iter_mut().skip((slice % SLICES) as usize).step_by(SLICES as usize) {
@@ -93,11 +94,12 @@ fn measure(count: usize) {
             }
             slice + 1 < first + MEASURED_TICKS * SLICES
         });
+        took = started.elapsed();
         is_timed.store(false, Ordering::Relaxed);
         (thread_cpu() - before.0, serving.join().unwrap())
     });
     let ((up, down), (up_before, down_before)) = (packets(&clients), before.1);
-    let each = |amount: f64| amount / (TICK * MEASURED_TICKS).as_secs_f64() / count as f64;
+    let each = |amount: f64| amount / took.as_secs_f64() / count as f64;
     println!(
         "{count} clients, per client-second: server {:.0} µs, client {:.0} µs, {:.1} packets up, {:.1} read, {:.1} down",
         each(server_cpu.as_secs_f64() * 1e6),

@@ -111,7 +111,7 @@ pub(super) struct DevArgs {
     /// The number of gateways [default: 1]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     pub gateways: Option<u16>,
-    /// The threads of each gateway [default: one for each core, up to 8]
+    /// Spread each gateway's clients over this many threads [default: as many as its load needs, up to one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_SERVERS_PER_PORT as i64))]
     pub threads: Option<u16>,
     /// Bots to play in this process [default: 100 if no other flag is given, otherwise 0]
@@ -192,7 +192,7 @@ pub(super) struct GatewayArgs {
     /// That address as clients are given it, if it differs
     #[arg(long, value_name = "ADDR", value_parser = host_and_port)]
     pub advertise: Option<String>,
-    /// The threads of the gateway [default: one for each core, up to 8]
+    /// Spread the clients over this many threads [default: as many as its load needs, up to one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_SERVERS_PER_PORT as i64))]
     pub threads: Option<u16>,
 }

@@ -7,8 +7,8 @@ use cellmesh_net::quic::{ConnectionId, QuicServer, ServerEvent};
 use cellmesh_wire::control::Door;
 use cellmesh_wire::node::Node;
 
-use super::driver::{Driver, NodeOptions, Stop};
-use super::gateway_threads::Figures;
+use super::driver::{Driver, Stop};
+use super::gateway_threads::{Figures, Seat};
 use crate::Error;
 
 /// The socket is read before everything that the gateway has due, and inputs are passed on only once a tick. So further
@@ -27,6 +27,11 @@ const SWEEP_PERIOD: Duration = Duration::from_millis(20);
 const SLICE: usize = 128;
 /// A client may be referred to the port as soon as one thread has the world. Its packets wait this long for the others.
 const START_PATIENCE: Duration = Duration::from_secs(1);
+/// A thread is full with this many connections, or when it has worked for this share of the last `LOAD_SPAN`. The rest
+/// is for what its clients may come to need, as they cannot move to another.
+const FULL_CONNECTIONS: f32 = 1024.0;
+const FULL_SHARE: f32 = 0.6;
+const LOAD_SPAN: Duration = Duration::from_secs(1);
 const FIGURES_PERIOD: Duration = Duration::from_millis(100);
 
 struct Connections<'a>(&'a mut QuicServer, Instant);
@@ -60,25 +65,37 @@ pub(super) struct Worker {
     events: Vec<ServerEvent>,
     /// There are none without an admin address.
     figures: Option<Figures>,
+    /// There is none if the port spreads its clients evenly.
+    work: Option<Work>,
+}
+
+/// The share of its time for which a thread works.
+struct Work {
+    since: Instant,
+    spent: Duration,
+    share: f32,
+}
+
+impl Work {
+    fn add(&mut self, from: Instant, until: Instant) {
+        self.spent += until - from;
+        if until - self.since >= LOAD_SPAN {
+            let share = self.spent.div_duration_f32(until - self.since);
+            *self = Self { since: until, spent: Duration::ZERO, share };
+        }
+    }
 }
 
 impl Worker {
-    pub fn join(
-        options: &NodeOptions,
-        quic: QuicServer,
-        advertise: Option<String>,
-        figures: Option<Figures>,
-    ) -> Result<Self, Error> {
-        let (driver, mesh_address) = Driver::join(options)?;
+    /// Takes what [`Driver::join`] gave.
+    pub fn new((driver, mesh_address): (Driver, String), seat: Seat) -> Self {
+        let Seat { quic, advertise, figures, is_filled_in_turn } = seat;
         let address = advertise.unwrap_or_else(|| driver.reachable(quic.local_address()));
         let door = Door { address, certificate_hash: quic.certificate_hash() };
-        Ok(Self {
-            gateway: Gateway::new(driver.now(), door, mesh_address),
-            driver,
-            quic,
-            events: Vec::new(),
-            figures,
-        })
+        let gateway = Gateway::new(driver.now(), door, mesh_address);
+        let work =
+            is_filled_in_turn.then(|| Work { since: Instant::now(), spent: Duration::ZERO, share: 0.0 });
+        Self { gateway, driver, quic, events: Vec::new(), figures, work }
     }
 
     pub fn run(mut self, halt: &Stop) -> Result<(), Error> {
@@ -102,6 +119,7 @@ impl Worker {
                 }
             }
             self.rest(is_busy)?;
+            let woken = Instant::now();
             let is_ready = self.gateway.member().timetable().is_some() || started.elapsed() > START_PATIENCE;
             let is_flooded = is_ready && self.read();
             let instant = Instant::now();
@@ -109,6 +127,10 @@ impl Worker {
                 self.quic.sweep(instant, &mut self.events);
                 self.pass_events(instant);
                 next_sweep = instant + SWEEP_PERIOD;
+                if let Some(Work { share, .. }) = self.work {
+                    let crowding = self.quic.connections() as f32 / FULL_CONNECTIONS;
+                    self.quic.report_load(crowding.max(share / FULL_SHARE));
+                }
             }
             self.gateway.handle_timeout(self.driver.now());
             self.driver.send(&mut self.gateway);
@@ -116,6 +138,7 @@ impl Worker {
             let clients = &mut Connections(&mut self.quic, instant);
             is_busy = self.gateway.serve(self.driver.time_of(instant), SLICE, clients) || is_flooded;
             self.quic.send_batch();
+            self.work.iter_mut().for_each(|work| work.add(woken, Instant::now()));
             if let Some(figures) = self.figures.as_ref().filter(|_| next_figures <= instant) {
                 figures.post(serde_json::json!(self.gateway.report()));
                 next_figures = instant + FIGURES_PERIOD;

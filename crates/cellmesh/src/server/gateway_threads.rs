@@ -10,71 +10,112 @@ use cellmesh_net::quic::limits::MAX_SERVERS_PER_PORT;
 use cellmesh_wire::schema::Rules;
 use serde_json::Value;
 
-use super::driver::{NodeOptions, Stop};
+use super::driver::{Driver, NodeOptions, Stop};
 use super::gateway::Worker;
 use crate::Error;
 
-/// Each thread decodes every feed that its clients need, so threads that are not needed are not free.
-const MAX_DEFAULT_THREADS: usize = 8;
+/// The longest that a thread in reserve takes to notice that it should stop.
+const RESERVE_WAIT: Duration = Duration::from_millis(250);
 
 /// A gateway's port, which clients cannot yet use.
-pub(crate) struct GatewayPort(Vec<QuicServer>);
+pub(crate) struct GatewayPort {
+    servers: Vec<QuicServer>,
+    is_filled_in_turn: bool,
+}
 
 impl GatewayPort {
-    /// By default there is a thread for each core.
+    /// Clients are spread evenly over `threads`. With no number there is one for each core, and each is taken into use
+    /// only when those before it are full.
     pub fn bind(listen: SocketAddr, threads: Option<usize>) -> Result<Self, Error> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let default = if cfg!(target_os = "linux") { cores.min(MAX_DEFAULT_THREADS) } else { 1 };
-        let threads = threads.unwrap_or(default);
-        if !(1..=MAX_SERVERS_PER_PORT).contains(&threads) {
+        if threads.is_some_and(|threads| !(1..=MAX_SERVERS_PER_PORT).contains(&threads)) {
             return Err(Error::new(format!("a gateway has 1 to {MAX_SERVERS_PER_PORT} threads")));
         }
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let count = threads.unwrap_or(if cfg!(target_os = "linux") { cores } else { 1 });
         let period = Duration::from_secs_f64(1.0 / Rules::default().update_rate());
-        QuicServer::bind(listen, threads, MAX_CLIENTS, period).map(Self).map_err(Error::new)
+        let mut servers = QuicServer::bind(listen, count, MAX_CLIENTS, period).map_err(Error::new)?;
+        if threads.is_none() {
+            servers[0].report_load(0.0);
+        }
+        Ok(Self { servers, is_filled_in_turn: threads.is_none() })
     }
 
     pub fn address(&self) -> SocketAddr {
-        self.0[0].local_address()
+        self.servers[0].local_address()
     }
 
     pub fn threads(&self) -> usize {
-        self.0.len()
+        self.servers.len()
     }
 }
 
-pub(crate) struct GatewayNode {
-    workers: Vec<Worker>,
-    /// Ends the threads of this gateway alone.
-    halt: Stop,
+/// What a thread needs besides its links.
+pub(super) struct Seat {
+    pub quic: QuicServer,
+    pub advertise: Option<String>,
+    pub figures: Option<Figures>,
+    pub is_filled_in_turn: bool,
 }
+
+enum Thread {
+    Joined(Box<Worker>),
+    /// It joins the mesh when it is sent its first packet, and until then costs the other nodes nothing.
+    InReserve(Box<(Seat, NodeOptions)>),
+}
+
+impl Thread {
+    fn run(self, Halter(halt): &Halter) -> Result<(), Error> {
+        let (mut seat, options) = match self {
+            Self::Joined(worker) => return worker.run(halt),
+            Self::InReserve(reserve) => *reserve,
+        };
+        while !options.stop.is_set() && !halt.is_set() {
+            let waited = seat.quic.wait_for_packet(RESERVE_WAIT);
+            if waited.map_err(|error| Error::new(format!("cannot wait for clients: {error}")))? {
+                match Driver::join(&options) {
+                    Ok(joined) => return Worker::new(joined, seat).run(halt),
+                    // The world goes on without a master, and so must the threads that have clients.
+                    Err(error) => tracing::debug!("a gateway's thread stays in reserve: {error}"),
+                }
+                std::thread::sleep(RESERVE_WAIT);
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(crate) struct GatewayNode(Vec<Thread>);
 
 impl GatewayNode {
     pub fn join(options: &NodeOptions, port: GatewayPort, advertise: Option<String>) -> Result<Self, Error> {
-        let (mut options, mut workers) = (options.clone(), Vec::new());
         let reports = options.admin.map(|_| Arc::new(Mutex::new(vec![Value::Null; port.threads()])));
-        for (thread, quic) in port.0.into_iter().enumerate() {
+        let (GatewayPort { servers, is_filled_in_turn }, mut options) = (port, options.clone());
+        let mut threads = Vec::new();
+        for (thread, quic) in servers.into_iter().enumerate() {
             let figures = reports.clone().map(|reports| Figures { reports, thread });
-            workers.push(Worker::join(&options, quic, advertise.clone(), figures)?);
-            // The first thread has the addresses that were asked for.
+            let seat = Seat { quic, advertise: advertise.clone(), figures, is_filled_in_turn };
+            threads.push(match is_filled_in_turn && thread > 0 {
+                true => Thread::InReserve(Box::new((seat, options.clone()))),
+                false => Thread::Joined(Box::new(Worker::new(Driver::join(&options)?, seat))),
+            });
+            // The first thread has the addresses that were asked for. Gateways dial cells, so nobody needs the others'.
             options.mesh.set_port(0);
             options.admin = None;
         }
-        Ok(Self { workers, halt: Stop::default() })
+        Ok(Self(threads))
     }
 
     /// Runs until it is stopped. If one thread fails all end, as the port would go on giving it clients.
     pub fn run(self) -> Result<(), Error> {
-        let halt = &self.halt;
+        let halt = Stop::default();
         std::thread::scope(|scope| {
-            let start = |worker: Worker| {
-                let halter = Halter(halt);
-                let thread = std::thread::Builder::new().name("gateway".into());
-                thread.spawn_scoped(scope, move || {
-                    let halter = halter;
-                    worker.run(halter.0)
-                })
+            let start = |thread: Thread| {
+                let halter = Halter(&halt);
+                std::thread::Builder::new()
+                    .name("gateway".into())
+                    .spawn_scoped(scope, move || thread.run(&halter))
             };
-            let threads: Vec<_> = self.workers.into_iter().map(start).collect();
+            let threads: Vec<_> = self.0.into_iter().map(start).collect();
             let ends = threads.into_iter().map(|thread| match thread {
                 Ok(thread) => thread.join().unwrap_or_else(|_| Err(Error::new("a gateway has panicked"))),
                 Err(error) => Err(Error::new(format!("cannot start a thread for a gateway: {error}"))),

@@ -40,7 +40,8 @@ impl MeshBuilder {
         Self { gateways, ..self }
     }
 
-    /// The threads of each gateway, from 1 to 64; by default one for each core, up to 8. More than one needs Linux.
+    /// The threads of each gateway, from 1 to 64; its clients are spread evenly over them. By default there is one
+    /// for each core, and each is used only when those before it are full. More than one needs Linux.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads: Some(threads), ..self }
     }

@@ -45,6 +45,26 @@ fn a_mesh_that_has_dozed_has_run_its_ticks_and_wakes_for_players() {
     assert!(bots["inputs_sent"].as_u64() > Some(0) && bots["inputs_applied"] == bots["inputs_sent"]);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_gateway_thread_in_reserve_joins_the_mesh_when_it_is_sent_a_packet() {
+    if std::thread::available_parallelism().unwrap().get() == 1 {
+        return;
+    }
+    let (dev, server, _) = Process::dev("--cells 1");
+    // Each node has a listener, and a socket for each of its links.
+    let sockets = || {
+        let files = std::fs::read_dir(format!("/proc/{}/fd", dev.child.id())).unwrap();
+        let targets = files.filter_map(|file| std::fs::read_link(file.ok()?.path()).ok());
+        targets.filter(|target| target.to_string_lossy().starts_with("socket:")).count()
+    };
+    let before = sockets();
+    let client = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    // A short header, whose connection id leads to the second thread.
+    client.send_to(&[0x40, 0, 1, 0, 0, 0, 0, 0, 0], server.trim_start_matches("http://")).unwrap();
+    crate::wait_until(|| sockets() >= before + 5);
+}
+
 #[test]
 fn bots_on_a_bad_network_feel_its_delay_and_lose_no_input() {
     let (_dev, server, _) = Process::dev("--cells 1");

@@ -84,6 +84,7 @@ impl QuicClient {
         if self.is_over {
             return;
         }
+        self.channel.warm();
         let mut packets = PACKETS.take();
         self.path.receive(now, &mut packets);
         for packet in packets.drain(..) {

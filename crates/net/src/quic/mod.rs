@@ -23,6 +23,8 @@ mod server;
 mod slot;
 mod traffic;
 mod udp;
+#[cfg(feature = "server")]
+mod usher;
 
 pub use client::{ClientEvent, QuicClient};
 pub use error::{CloseReason, QuicError};

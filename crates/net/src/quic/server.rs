@@ -1,6 +1,8 @@
 //! A gateway's end of all its clients' connections, on one socket.
 
+use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use bytes::{Bytes, BytesMut};
@@ -11,6 +13,7 @@ use rustc_hash::FxHashMap;
 use super::channel::{Channel, Outlet};
 use super::limits::IDLE_TIMEOUT;
 use super::slot::{Batch, Census, Phase, Shared, Slot};
+use super::usher::Usher;
 use super::{QuicError, config, port, udp};
 
 /// The most batches read in one `receive`.
@@ -56,6 +59,9 @@ pub struct QuicServer {
     clock: Instant,
     /// Empty between calls.
     packets: Vec<udp::Packet>,
+    usher: Arc<Usher>,
+    /// Which of the port's servers this is.
+    index: usize,
 }
 
 impl QuicServer {
@@ -75,13 +81,17 @@ impl QuicServer {
         let address = sockets[0].local_addr().map_err(error)?;
         let neglect = flush_period.saturating_mul(MAX_MISSED_FLUSHES).min(IDLE_TIMEOUT / 4);
         let (endpoints, certificate_hash) = config::servers(sockets.len(), flush_period, neglect)?;
-        let server = |(socket, endpoint)| Self {
+        let usher = Arc::new(Usher::new(sockets.len()));
+        let server = |(index, (socket, endpoint))| Self {
+            index,
+            usher: usher.clone(),
             address,
             shared: Shared {
                 endpoint,
                 batch: Batch::new(socket),
                 census: Census::default(),
                 events: Vec::new(),
+                warmed: None,
             },
             slots: FxHashMap::default(),
             ids: FxHashMap::default(),
@@ -92,7 +102,7 @@ impl QuicServer {
             clock: Instant::now(),
             packets: Vec::new(),
         };
-        Ok(sockets.into_iter().zip(endpoints).map(server).collect())
+        Ok(sockets.into_iter().zip(endpoints).enumerate().map(server).collect())
     }
 
     /// The address that the server listens on.
@@ -113,6 +123,17 @@ impl QuicServer {
     /// Whether some client is waiting for an answer that only `receive` gives.
     pub fn is_handshaking(&self) -> bool {
         self.shared.census.handshaking > 0
+    }
+
+    /// Tells the port how loaded this server is, where 1 is full. From then on new clients are not spread evenly, but
+    /// go to the first server that is not full, or else the least loaded. One that has never said counts as empty.
+    pub fn report_load(&mut self, load: f32) {
+        self.usher.report(self.index, load, &self.shared.batch.socket);
+    }
+
+    /// Blocks until a packet is waiting, which it leaves there, or `timeout` has passed. True if one is.
+    pub fn wait_for_packet(&mut self, timeout: Duration) -> io::Result<bool> {
+        port::wait(self.socket(), timeout)
     }
 
     pub(crate) fn socket(&mut self) -> &mut UdpSocket {
@@ -150,6 +171,7 @@ impl QuicServer {
         match self.shared.endpoint.handle(self.clock, from, None, None, bytes, self.shared.batch.buffer()) {
             Some(DatagramEvent::ConnectionEvent(handle, packet)) => {
                 let Some(slot) = self.ids.get(&handle).and_then(|id| self.slots.get_mut(id)) else { return };
+                slot.warm(&mut self.shared);
                 let was_handshaking = slot.phase == Phase::Handshaking;
                 slot.advance(self.clock, Some(packet), &mut self.shared);
                 if was_handshaking {
@@ -203,7 +225,9 @@ impl QuicServer {
     }
 
     fn established(&mut self, id: ConnectionId) -> Option<&mut Channel> {
-        self.slots.get_mut(&id).filter(|slot| slot.phase == Phase::Established).map(|slot| &mut *slot.channel)
+        let slot = self.slots.get_mut(&id).filter(|slot| slot.phase == Phase::Established)?;
+        slot.warm(&mut self.shared);
+        Some(&mut slot.channel)
     }
 
     /// Queues a message for the next flush.
@@ -235,6 +259,7 @@ impl QuicServer {
     /// Returns the bytes sent to this client since its previous flush, IP and UDP headers included.
     pub fn flush(&mut self, now: Instant, id: ConnectionId) -> usize {
         let Some(slot) = self.slots.get_mut(&id) else { return 0 };
+        slot.warm(&mut self.shared);
         self.clock = now;
         slot.advance(now, None, &mut self.shared);
         slot.transmit(now, &mut self.shared.batch);

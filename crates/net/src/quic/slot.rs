@@ -31,6 +31,8 @@ pub(super) struct Shared {
     pub batch: Batch,
     pub census: Census,
     pub events: Vec<ServerEvent>,
+    /// The connection that was last brought into the cache.
+    pub warmed: Option<ConnectionId>,
 }
 
 pub(super) struct Slot {
@@ -45,6 +47,12 @@ pub(super) struct Slot {
 }
 
 impl Slot {
+    pub fn warm(&mut self, shared: &mut Shared) {
+        if shared.warmed.replace(self.id) != Some(self.id) {
+            self.channel.warm();
+        }
+    }
+
     /// Takes a packet, or with none runs the timers.
     pub fn advance(&mut self, now: Instant, packet: Option<ConnectionEvent>, shared: &mut Shared) {
         let Shared { endpoint, census, events, .. } = shared;

@@ -49,7 +49,10 @@ struct Crowd {
 
 impl Crowd {
     fn connected(servers: usize, clients: usize) -> Self {
-        let servers = bind(([127, 0, 0, 1], 0).into(), servers).unwrap();
+        Self::connected_to(bind(([127, 0, 0, 1], 0).into(), servers).unwrap(), clients)
+    }
+
+    fn connected_to(servers: Vec<QuicServer>, clients: usize) -> Self {
         let connect = |_| {
             let nat = Nat { inner: socket(), outer: socket(), client: None };
             let client = QuicClient::connect(nat.inner.local_addr().unwrap(), servers[0].certificate_hash());
@@ -126,6 +129,22 @@ fn servers_on_one_port_all_get_clients_and_keep_those_whose_address_changes() {
         crowd.clients.iter_mut().for_each(|(_, nat, _)| nat.outer = socket());
         crowd.echo(2);
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn newcomers_go_to_the_first_server_that_is_not_full_and_stay_there() {
+    let mut servers = bind(([127, 0, 0, 1], 0).into(), 3).unwrap();
+    servers[0].report_load(1.0);
+    let mut crowd = Crowd::connected_to(servers, 20);
+    assert_eq!(crowd.servers.iter().map(|(_, ids)| ids.len()).collect::<Vec<_>>(), [0, 20, 0]);
+    crowd.servers[1].0.report_load(1.0);
+    crowd.echo(1);
+
+    let last = &mut crowd.servers[2].0;
+    assert!(!last.wait_for_packet(STEP).unwrap());
+    let _newcomer = QuicClient::connect(last.local_address(), last.certificate_hash()).unwrap();
+    assert!(last.wait_for_packet(Duration::from_secs(30)).unwrap());
 }
 
 #[test]
