@@ -119,6 +119,13 @@ impl Cell {
             && self.member.roster().open_cells.len() > 1
     }
 
+    /// A cell with nothing to do sleeps until its next report or a frame, and then runs the ticks between in a row.
+    /// The simulator's checkers want each tick when it is due.
+    fn dormant_until(&self) -> Option<Tick> {
+        let has_news = self.pace.has_mail() || self.roster_changed || self.masts.is_some();
+        self.zone.as_ref().filter(|_| !has_news && !self.keeps_journal)?.dormant_until()
+    }
+
     /// Begins the next tick, if its time has come and the neighbours' batches have arrived or are overdue.
     pub fn begin_tick(&mut self, now: Time) -> Option<Tick> {
         let (timetable, me) = (self.member.timetable()?, self.id()?);
@@ -267,7 +274,10 @@ impl Node for Cell {
     }
 
     fn poll_timeout(&self) -> Option<Time> {
-        let tick = self.member.timetable().and_then(|timetable| self.pace.next_due(timetable));
+        let tick = self.member.timetable().and_then(|timetable| {
+            let due = self.pace.next_due(timetable)?;
+            Some(self.dormant_until().map_or(due, |tick| timetable.start_of(tick).max(due)))
+        });
         tick.filter(|_| !self.awaits_masts()).into_iter().chain(self.member.poll_timeout()).min()
     }
 

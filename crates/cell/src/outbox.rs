@@ -44,6 +44,10 @@ impl Outbox {
         )
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.batches.is_empty() && self.promised.is_empty()
+    }
+
     /// Takes back what a cell that has gone never acknowledged.
     pub fn reclaim(&mut self, cell: CellId) -> VecDeque<Parcel> {
         let mut parcels = self.unacknowledged.remove(&cell).unwrap_or_default();

@@ -58,6 +58,11 @@ impl Pace {
         self.promises.remove(&cell);
     }
 
+    /// Whether any frame waits for its tick, or has been promised.
+    pub fn has_mail(&self) -> bool {
+        !(self.batches.is_empty() && self.errands.is_empty() && self.promises.is_empty())
+    }
+
     fn is_missing_a_batch(&self, tick: Tick) -> bool {
         self.promises.values().any(|&latest| latest < tick - 1)
     }

@@ -202,7 +202,8 @@ impl Population {
         let next = tickets.filter_map(|&ticket| self.residents[ticket as u32 as usize].as_deref());
         black_box(next.clone().fold(0, |sum, resident| sum ^ resident.glance()));
         for Resident { entity, .. } in next {
-            let inputs = entity.seat.as_ref().map(|seat| seat.inputs.len());
+            let inputs =
+                entity.seat.as_ref().map(|seat| (seat.inputs.front().map(|input| input.len()), seat.left));
             black_box((entity.record.first().copied(), entity.record.last().copied(), inputs));
         }
     }
@@ -244,6 +245,11 @@ impl Population {
 
     pub fn living(&self) -> usize {
         self.slots.len() - self.births.len()
+    }
+
+    /// Whether no entity has a turn or a birth to come, unless something wakes it.
+    pub fn is_asleep(&self) -> bool {
+        self.soon.is_empty() && self.later.is_empty() && self.births.is_empty()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use cellmesh_wire::chunk::Chunk;
 use cellmesh_wire::news::{Item, News, Put};
-use cellmesh_wire::{EntityId, Epoch, Tick, pool};
+use cellmesh_wire::{EntityId, Epoch, Tick};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Where an entity stands with one publisher.
@@ -27,7 +28,6 @@ impl Listing {
 struct Topic<P> {
     /// What a new subscriber is sent.
     entities: FxHashSet<EntityId>,
-    changes: Vec<u8>,
     subscribers: Vec<Subscriber<P>>,
     listed: bool,
 }
@@ -43,7 +43,11 @@ struct Subscriber<P> {
 #[derive(Debug)]
 pub(crate) struct Publisher<P> {
     topics: FxHashMap<Chunk, Topic<P>>,
-    /// The topics that have something to flush.
+    /// The items since the last flush. One buffer for all chunks stays in the cache, as one for each would not.
+    changes: Vec<u8>,
+    /// The stretches of it that each belong to one chunk: where they start and end.
+    runs: Vec<(Chunk, usize, usize)>,
+    /// The topics whose subscribers or entities have changed.
     touched: Vec<Chunk>,
     /// How many chunks each peer subscribes to.
     peers: BTreeMap<P, usize>,
@@ -51,7 +55,13 @@ pub(crate) struct Publisher<P> {
 
 impl<P> Default for Publisher<P> {
     fn default() -> Self {
-        Self { topics: FxHashMap::default(), touched: Vec::new(), peers: BTreeMap::new() }
+        Self {
+            topics: FxHashMap::default(),
+            changes: Vec::new(),
+            runs: Vec::new(),
+            touched: Vec::new(),
+            peers: BTreeMap::new(),
+        }
     }
 }
 
@@ -59,7 +69,6 @@ impl<P: Copy + Ord> Publisher<P> {
     fn touch(&mut self, chunk: Chunk) -> &mut Topic<P> {
         let topic = self.topics.entry(chunk).or_insert_with(|| Topic {
             entities: FxHashSet::default(),
-            changes: Vec::new(),
             subscribers: Vec::new(),
             listed: false,
         });
@@ -75,12 +84,18 @@ impl<P: Copy + Ord> Publisher<P> {
             self.remove(listing, put.id, put.epoch);
             listing.chunk = Some(chunk);
         }
-        let topic = self.touch(chunk);
         if !std::mem::replace(&mut listing.is_member, true) {
-            topic.entities.insert(put.id);
+            self.touch(chunk).entities.insert(put.id);
         }
-        if !topic.subscribers.is_empty() {
-            Item::Put(put).write(&mut topic.changes);
+        self.write(chunk, Item::Put(put));
+    }
+
+    fn write(&mut self, chunk: Chunk, item: Item<'_>) {
+        let start = self.changes.len();
+        item.write(&mut self.changes);
+        match self.runs.last_mut() {
+            Some(run) if run.0 == chunk => run.2 = self.changes.len(),
+            _ => self.runs.push((chunk, start, self.changes.len())),
         }
     }
 
@@ -95,9 +110,8 @@ impl<P: Copy + Ord> Publisher<P> {
 
     fn withdraw(&mut self, shown_in: Option<Chunk>, id: EntityId, item: Item<'_>) {
         if let Some(chunk) = shown_in {
-            let topic = self.touch(chunk);
-            topic.entities.remove(&id);
-            item.write(&mut topic.changes);
+            self.touch(chunk).entities.remove(&id);
+            self.write(chunk, item);
         }
     }
 
@@ -141,28 +155,46 @@ impl<P: Copy + Ord> Publisher<P> {
         mut describe: impl FnMut(EntityId, &mut Vec<u8>),
         mut deliver: impl FnMut(P, News),
     ) {
+        self.flush_changes(&mut deliver);
         for chunk in self.touched.drain(..) {
             let Some(topic) = self.topics.get_mut(&chunk) else { continue };
-            let (mut whole, mut changes) = (None, None);
-            for Subscriber { peer, since, has_whole } in &mut topic.subscribers {
-                if !std::mem::replace(has_whole, true) {
-                    let encode = || {
-                        let mut items = Vec::new();
-                        topic.entities.iter().for_each(|&id| describe(id, &mut items));
-                        bytes::Bytes::from(items)
-                    };
-                    let items = whole.get_or_insert_with(encode).clone();
-                    deliver(*peer, News { chunk, whole_since: Some(*since), items });
-                } else if !topic.changes.is_empty() {
-                    let items = changes.get_or_insert_with(|| pool::copy(&topic.changes)).clone();
-                    deliver(*peer, News { chunk, whole_since: None, items });
-                }
+            let mut whole = None;
+            for subscriber in topic.subscribers.iter_mut().filter(|each| !each.has_whole) {
+                let items = whole.get_or_insert_with(|| {
+                    let mut items = Vec::new();
+                    topic.entities.iter().for_each(|&id| describe(id, &mut items));
+                    Bytes::from(items)
+                });
+                subscriber.has_whole = true;
+                deliver(
+                    subscriber.peer,
+                    News { chunk, whole_since: Some(subscriber.since), items: items.clone() },
+                );
             }
-            topic.changes.clear();
             topic.listed = false;
             if topic.entities.is_empty() && topic.subscribers.is_empty() {
                 self.topics.remove(&chunk);
             }
         }
+    }
+
+    fn flush_changes(&mut self, deliver: &mut impl FnMut(P, News)) {
+        self.runs.sort_unstable();
+        let mut by_chunk = Vec::with_capacity(self.changes.len());
+        self.runs.iter().for_each(|&(_, start, end)| by_chunk.extend_from_slice(&self.changes[start..end]));
+        let (by_chunk, mut end) = (Bytes::from(by_chunk), 0);
+        for runs in self.runs.chunk_by(|one, next| one.0 == next.0) {
+            let (chunk, start) = (runs[0].0, end);
+            end += runs.iter().map(|run| run.2 - run.1).sum::<usize>();
+            let subscribers = self.topics.get(&chunk).map_or(&[][..], |topic| &topic.subscribers);
+            for subscriber in subscribers.iter().filter(|each| each.has_whole) {
+                deliver(
+                    subscriber.peer,
+                    News { chunk, whole_since: None, items: by_chunk.slice(start..end) },
+                );
+            }
+        }
+        self.changes.clear();
+        self.runs.clear();
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! A chunk's copies lie side by side, because both news and queries go through a chunk at a time.
 
+use std::hint::black_box;
+
 use glam::DVec3;
 use rustc_hash::FxHashMap;
 
@@ -9,6 +11,11 @@ use crate::chunk::Chunk;
 use crate::news::{Item, News, Put};
 use crate::schema::KindIndex;
 use crate::{CellId, DecodeError, EntityId, Epoch, Tick};
+
+/// The bytes of an item that puts an entity without fields.
+const MIN_PUT_BYTES: usize = 36;
+/// The most copies of one chunk that are fetched ahead. The processor foresees a longer row by itself.
+const MAX_FETCHED: usize = 64;
 
 /// A copy of an entity.
 #[derive(Debug)]
@@ -112,6 +119,20 @@ impl<T: Default> Mirror<T> {
     /// Whether a cell has answered the subscription to a chunk.
     pub fn has_heard(&self, chunk: Chunk, cell: CellId) -> bool {
         self.shelf(chunk).is_some_and(|shelf| shelf.heard.contains(&cell))
+    }
+
+    /// Brings into the cache the copies that some news is about to change: reads that do not depend on each other
+    /// wait for memory together. `glance` reads a little of what a copy keeps elsewhere.
+    pub fn fetch_ahead(&self, news: &[News], glance: impl Fn(&T) -> Option<u8>) {
+        let shelves = news.iter().filter_map(|each| Some((self.shelf(each.chunk)?, each.items.len())));
+        black_box(shelves.clone().fold(0, |sum, each| sum ^ each.0.heard.first().map_or(0, |cell| cell.0)));
+        // Where most copies are at rest, fetching them would cost more than it saves.
+        let busy = shelves.filter(|&(shelf, bytes)| shelf.images.len() * MIN_PUT_BYTES <= 2 * bytes);
+        for (shelf, _) in busy {
+            for image in shelf.images.iter().take(MAX_FETCHED) {
+                black_box((image.id, image.follower, glance(&image.data)));
+            }
+        }
     }
 
     /// Applies news, and calls `fill` for each entity that it puts.

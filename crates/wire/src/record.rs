@@ -76,9 +76,18 @@ pub fn reads_alike(one: &[u8], other: &[u8], audiences: Audiences) -> bool {
 
 /// Appends the fields that some audiences read.
 pub fn filter(record: &[u8], audiences: Audiences, out: &mut Vec<u8>) {
-    for entry in entries(record).filter(|entry| audiences.has(entry.audience)) {
-        out.extend_from_slice(entry.whole);
+    // Fields for one audience mostly stand together, and are copied together.
+    let (mut start, mut end) = (0, 0);
+    for entry in entries(record) {
+        if !audiences.has(entry.audience) {
+            if start < end {
+                out.extend_from_slice(&record[start..end]);
+            }
+            start = end + entry.whole.len();
+        }
+        end += entry.whole.len();
     }
+    out.extend_from_slice(&record[start..end]);
 }
 
 /// Appends a blank for each of `fields` that the record lacks, as one that an older build wrote may.

@@ -73,6 +73,24 @@ fn a_record_has_the_bytes_that_its_format_gives() {
 }
 
 #[test]
+fn an_audience_reads_its_own_fields_wherever_they_stand() {
+    let record = |fields: &[(Audience, u8)]| {
+        let mut record = Vec::new();
+        for &(audience, value) in fields {
+            record::push(&mut record, Tag(1), audience, |out| out.push(value));
+        }
+        record
+    };
+    let (all, server, owner) = (Audience::Everyone, Audience::Server, Audience::Owner);
+    let (one, mut public) =
+        (record(&[(owner, 1), (all, 2), (all, 3), (server, 4), (owner, 5), (all, 6)]), vec![]);
+    record::filter(&one, Audiences::PUBLIC, &mut public);
+    assert_eq!(public, record(&[(all, 2), (all, 3), (all, 6)]));
+    assert!(record::reads_alike(&one, &public, Audiences::PUBLIC));
+    assert!(!record::reads_alike(&one, &public, Audiences::GHOST));
+}
+
+#[test]
 fn an_update_has_the_bits_that_its_format_gives() {
     let header = Header {
         number: 1,

@@ -10,6 +10,8 @@ use cellmesh_wire::{CellId, EntityId, pool, record};
 use super::Zone;
 use crate::population::{Population, Resident};
 
+const CHUNKS_FETCHED_TOGETHER: usize = 16;
+
 /// An entity as an audience reads it. Only cells are told of its coming handover.
 fn put_of<'a>(resident: &Resident, audiences: Audiences, record: &'a mut Vec<u8>) -> Put<'a> {
     let Entity { id, epoch, kind, at, .. } = resident.entity;
@@ -33,7 +35,11 @@ fn describer(
 impl Zone {
     pub(super) fn receive_news(&mut self, from: CellId, batch: &Batch) {
         let digests = self.journal.is_kept();
-        for each in &batch.news {
+        for (index, each) in batch.news.iter().enumerate() {
+            if index.is_multiple_of(CHUNKS_FETCHED_TOGETHER) {
+                let next = &batch.news[index..batch.news.len().min(index + CHUNKS_FETCHED_TOGETHER)];
+                self.scene.fetch_ahead(next, |ghost| ghost.record.first().copied());
+            }
             let applied = self.scene.apply(from, each, self.tick, |ghost, put| {
                 put.record.clone_into(&mut ghost.record);
                 ghost.moving = put.moving;

@@ -45,6 +45,21 @@ impl Zone {
         self.tick - self.last_busy > 2 * self.far
     }
 
+    /// If nobody waits for anything that the coming ticks could do, the first of them that anybody hears of.
+    pub fn dormant_until(&self) -> Option<Tick> {
+        let has_chores = [&self.to_judge, &self.sweep, &self.changed].iter().any(|ids| !ids.is_empty())
+            || !(self.letters.is_empty() && self.leaving.is_empty() && self.expected.is_empty())
+            || self.jobs_running > 0
+            || self.dump_at.is_some();
+        let is_watched = self.ghosts.peers().next().is_some() || self.feeds.peers().next().is_some();
+        (self.tick > Tick(0)
+            && self.population.is_asleep()
+            && self.outbox.is_empty()
+            && !has_chores
+            && !is_watched)
+            .then(|| self.tick + (self.report_period - self.tick.0.rem_euclid(self.report_period)))
+    }
+
     pub(super) fn rows(&self) -> Vec<Row> {
         self.population.iter().filter_map(|resident| row(self.me, &resident.entity)).collect()
     }
