@@ -61,8 +61,8 @@ fn a_world_that_is_slowed_is_the_same_world() {
             .map(|cells| Simulation::builder(&zoo::game(BEASTS)).cells(cells).seed(seed).start().unwrap());
         slowed.run_seconds(2.0);
         println!("seed {seed}");
-        for step in 1..=8 {
-            load(&mut slowed, f64::powf(times, f64::from(step) / 8.0));
+        for step in 1..=10 {
+            load(&mut slowed, 1.0 + (times - 1.0) * f64::from(step) / 10.0);
             pass(&mut slowed, 0.5);
         }
         for _ in 0..5 {
