@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use cellmesh_wire::DecodeError;
 use cellmesh_wire::cache::prefetch_at;
-use cellmesh_wire::stream::{Baseline, BitReader, Frame, Header, Lane, Layout};
+use cellmesh_wire::stream::{Baseline, BitReader, Header, Lane, Layout};
 
 /// An entity's place on its kind's shelf.
 pub(crate) type Row = u32;
@@ -105,9 +105,8 @@ impl Shelf {
             state.copy_from_slice(&base[..values]);
         }
         let before = Some(&base[values..][..smooth]).filter(|before| Layout::frame(before) != 0);
-        let frame: Frame = header.frame.wrapping_sub(bits.get_code(0));
-        self.layout.read(Baseline { last: &base[..values], before }, frame, (state, blobs), bits);
-        if frame == Layout::frame(old) {
+        self.layout.read(Baseline { last: &base[..values], before }, header.frame, (state, blobs), bits);
+        if Layout::frame(state) == Layout::frame(old) {
             // It has been sent twice, and counts from the first time.
             self.log.truncate(start);
         } else {

@@ -18,9 +18,22 @@ const ENTERING_HANDLE_BITS: usize = 8;
 /// An entity chosen for an update.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Pick {
-    pub span: Span,
+    bits: u64,
+    pub count: u16,
     pub handle: Handle,
     pub revision: Revision,
+}
+
+impl Pick {
+    #[inline]
+    fn new(span: Span, handle: Handle, revision: Revision) -> Self {
+        Self { bits: span.bits, count: span.count as u16, handle, revision }
+    }
+
+    #[inline]
+    pub fn span(&self) -> Span {
+        Span { bits: self.bits, count: self.count.into() }
+    }
 }
 
 /// Picks in order of handle.
@@ -34,7 +47,7 @@ pub(super) struct Picks {
 impl Picks {
     #[inline]
     fn push(&mut self, pick: Pick) {
-        self.bits += pick.span.count as usize;
+        self.bits += usize::from(pick.count);
         self.list.push(pick);
     }
 
@@ -135,7 +148,7 @@ impl Choice {
             let handle = self.steady[place];
             let (known, slot) = (view.known[usize::from(handle)], view.known[usize::from(handle)].slot() as usize);
             let held = if self.is_careful { known.acknowledged } else { known.sent };
-            let is_current = (table.revisions[slot] == held) & (!self.is_careful | (known.stage() == Stage::Shown));
+            let is_current = (table.revisions[slot] == held) & (!self.is_careful | known.is_shown());
             self.marked.add_if(handle, !is_current);
             self.steady[count] = handle;
             count += usize::from(is_current & table.is_steady[slot] & (known.stage() != Stage::Large));
@@ -145,27 +158,38 @@ impl Choice {
 
     /// Encodes them. One of more than `most_bits` goes as a message.
     pub fn encode(&mut self, (table, encoder): (&Table, &mut Encoder), viewer: &mut Viewer, most_bits: u32) {
-        for picks in [&mut self.entering, &mut self.changing] {
-            picks.list.clear();
-            picks.bits = 0;
-        }
         self.deferred.clear();
-        for &handle in &self.due {
+        self.entering.list.clear();
+        self.entering.bits = 0;
+        // Nearly all are small changes. Those are picked in a loop that does nothing else, and the rest are kept.
+        let (due, known, revisions) = (&mut *self.due, &*viewer.view.known, &*table.revisions);
+        self.changing.list.resize(due.len(), Pick::new(Span::default(), 0, 0));
+        let (picks, mut count, mut bits, mut others) = (&mut *self.changing.list, 0, 0, 0);
+        for place in 0..due.len() {
+            let (handle, known) = (due[place], known[usize::from(due[place])]);
+            let revision = revisions[known.slot() as usize];
+            let span = (known.is_shown() && revision != known.acknowledged).then(|| encoder.change(table, known, revision));
+            match span.filter(|span| span.count <= most_bits) {
+                Some(span) => (picks[count], count, bits) = (Pick::new(span, handle, revision), count + 1, bits + span.count as usize),
+                None => (due[others], others) = (handle, others + 1),
+            }
+        }
+        self.changing.list.truncate(count);
+        self.changing.bits = bits;
+        for &handle in &self.due[..others] {
             let known = viewer.view.known[usize::from(handle)];
             let revision = table.revisions[known.slot() as usize];
-            let (span, picks) = match known.stage() {
-                Stage::Shown if revision != known.acknowledged => {
-                    (encoder.change(table, known, revision), &mut self.changing)
-                }
-                Stage::Entering => (encoder.whole(table, known.slot()), &mut self.entering),
+            let whole = match known.stage() {
+                Stage::Entering => Some(encoder.whole(table, known.slot())),
+                Stage::Shown if revision != known.acknowledged => None,
                 _ => continue,
             };
-            if span.count <= most_bits {
-                picks.push(Pick { span, handle, revision });
-            } else if viewer.large.has_room() {
-                viewer.large.send((table, encoder), &mut viewer.view, handle, viewer.flight.last_number());
-            } else {
-                self.deferred.push(handle);
+            match whole.filter(|span| span.count <= most_bits) {
+                Some(span) => self.entering.push(Pick::new(span, handle, revision)),
+                None if viewer.large.has_room() => {
+                    viewer.large.send((table, encoder), &mut viewer.view, handle, viewer.flight.last_number())
+                }
+                None => self.deferred.push(handle),
             }
         }
     }
@@ -194,7 +218,7 @@ impl Choice {
                 match handle {
                     Some(handle) if is_large => large.send((table, encoder), view, handle, flight.last_number()),
                     Some(handle) => {
-                        self.entering.push(Pick { span, handle, revision });
+                        self.entering.push(Pick::new(span, handle, revision));
                         room = room.saturating_sub(bits);
                     }
                     // It is found again by the next search or survey.

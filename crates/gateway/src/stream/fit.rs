@@ -59,7 +59,7 @@ impl Fitter {
             }
             for picks in [&mut choice.entering, &mut choice.changing] {
                 picks.list.retain(|pick| !self.dropped.contains(pick.handle));
-                picks.bits = picks.list.iter().map(|pick| pick.span.count as usize).sum();
+                picks.bits = picks.list.iter().map(|pick| usize::from(pick.count)).sum();
             }
             rest = &mut rest[taken..];
         }
@@ -70,7 +70,7 @@ impl Fitter {
             |pick: &Pick| scene.appraise(view.known[usize::from(pick.handle)].slot()).squared().sqrt();
         let picks = choice.entering.list.iter().chain(&choice.changing.list);
         self.ranked.clear();
-        self.ranked.extend(picks.map(|pick| (distance(pick).min(1e30), pick.handle, pick.span.count)));
+        self.ranked.extend(picks.map(|pick| (distance(pick).min(1e30), pick.handle, pick.count.into())));
         let mean = self.ranked.iter().map(|each| each.0).sum::<f32>() / self.ranked.len().max(1) as f32;
         let nearest = (mean * NEAREST_SHARE).max(f32::EPSILON);
         for (urgency, handle, _) in &mut self.ranked {

@@ -16,14 +16,16 @@ use super::view::View;
 /// A client that has acknowledged nothing for this long is sent no more entities until it does.
 const STALL: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, Debug)]
+pub(super) type Entries = Vec<(Handle, Revision)>;
+
+#[derive(Debug)]
 pub(super) struct Sent {
     pub frame: Frame,
     pub at: Time,
     /// On the wire, with the messages that went beside it.
     pub bytes: u32,
-    /// How many entries it has, and how many of the first are leaves.
-    pub entries: u16,
+    pub entries: Entries,
+    /// How many of the first are leaves.
     pub leaves: u16,
     /// The version of the owner fields that the client has if it arrives.
     pub own_version: Option<u32>,
@@ -36,9 +38,6 @@ pub(super) struct Flight {
     pub settled: (u32, Frame),
     pub own_acknowledged: u32,
     pub updates: VecDeque<Sent>,
-    pub entries: Vec<(Handle, Revision)>,
-    /// How many of the first entries are spent.
-    spent: usize,
     /// How many of the first updates the client has spoken of.
     reported: usize,
     last_report: Option<Time>,
@@ -55,13 +54,11 @@ impl Flight {
         self.settled.0 + self.reported as u32
     }
 
-    /// Begins to fetch the oldest updates, and the place of the next, which will have about so many entries.
+    /// Begins to fetch the oldest update's entries, and the place of the next update.
     #[inline]
-    pub fn prefetch(&self, entries: usize) {
-        self.updates.front().into_iter().chain(self.updates.back()).for_each(prefetch);
-        for start in [self.spent, self.entries.len()] {
-            prefetch_at(self.entries.as_ptr().wrapping_add(start), entries.clamp(1, 256) * size_of::<(Handle, Revision)>());
-        }
+    pub fn prefetch(&self) {
+        self.updates.front().into_iter().for_each(|oldest| prefetch(&*oldest.entries));
+        self.updates.back().into_iter().for_each(|newest| prefetch_at(newest, 2 * size_of::<Sent>()));
     }
 
     /// How many more updates may be sent, besides a probe.
@@ -106,25 +103,22 @@ impl Flight {
         (self.reported, self.last_report, self.is_probing) = (count, Some(now), false);
     }
 
-    pub fn settle(&mut self, view: &mut View, now: Beat) {
-        for sent in self.updates.drain(..std::mem::take(&mut self.reported)) {
-            let (leaves, others) =
-                self.entries[self.spent..][..sent.entries.into()].split_at(sent.leaves.into());
-            (self.spent, self.settled) =
-                (self.spent + usize::from(sent.entries), (self.settled.0 + 1, sent.frame));
+    /// Applies the fates that are known. The lists of entries go to `spare`, so the next update's is still in the cache.
+    pub fn settle(&mut self, view: &mut View, now: Beat, spare: &mut Vec<Entries>) {
+        for mut sent in self.updates.drain(..std::mem::take(&mut self.reported)) {
+            let (leaves, others) = sent.entries.split_at(sent.leaves.into());
+            self.settled = (self.settled.0 + 1, sent.frame);
             if sent.is_lost {
                 view.leaving.extend(leaves.iter().map(|leave| leave.0));
                 others.iter().for_each(|&(handle, revision)| view.lose(handle, revision, now));
             } else {
                 self.own_acknowledged = sent.own_version.unwrap_or(self.own_acknowledged);
                 leaves.iter().for_each(|leave| view.release(leave.0));
-                others
-                    .iter()
-                    .for_each(|&(handle, revision)| view.known[usize::from(handle)].acknowledge(revision));
+                let known = &mut *view.known;
+                others.iter().for_each(|&(handle, revision)| known[usize::from(handle)].acknowledge(revision));
             }
-        }
-        if 2 * self.spent >= self.entries.len() {
-            self.entries.drain(..std::mem::take(&mut self.spent));
+            sent.entries.clear();
+            spare.push(sent.entries);
         }
     }
 }

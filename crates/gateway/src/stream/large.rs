@@ -58,7 +58,7 @@ impl Large {
         let known = &mut view.known[usize::from(handle)];
         let Some((track, _)) = table.track(known.slot()) else { return };
         let (span, mut bits) = (encoder.whole(table, known.slot()), BitWriter::default());
-        encoder.copy(span, &mut bits);
+        encoder.copy([span].into_iter(), &mut bits);
         let entry = Bytes::copy_from_slice(bits.as_bytes());
         self.parcels.push_back(Parcel { handle, id: track.id, bytes: entry.len(), after });
         self.messages.push(encode(&ToClient::Large { handle, after, frame: table.frame, entry }));

@@ -84,15 +84,16 @@ impl Streamer {
     pub fn begin_frame(&mut self, cut: Cut<'_>, shouts: &[Shout]) {
         if cut.frame > self.table.frame {
             self.table.update(cut);
-            self.encoder.begin_frame();
+            self.encoder.begin_frame(&self.table);
             self.nearby.begin_frame(&self.table, shouts);
         }
     }
 
-    /// Sends a client its update. Returns how many entities it carried.
-    pub fn stream(&mut self, viewer: &mut Viewer, turn: Turn, send: impl FnMut(&[u8])) -> usize {
+    /// Sends a client its update. Returns how many entities it carried. What the `next` client's will read is fetched
+    /// meanwhile, a little at a time, as the processor drops requests that come all at once.
+    pub fn stream(&mut self, (viewer, next): (&mut Viewer, Option<&Viewer>), turn: Turn, send: impl FnMut(&[u8])) -> usize {
         let Self { table, sight, nearby, surveyor, choice, encoder, fitter, packer } = self;
-        viewer.flight.settle(&mut viewer.view, table.beat);
+        viewer.flight.settle(&mut viewer.view, table.beat, &mut packer.spare);
         let sizes = datagram_sizes(turn.allowance, turn.max_datagram).take(viewer.flight.room());
         if table.frame == 0 || turn.allowance < LEAST_UPDATE_BYTES {
             return 0;
@@ -108,10 +109,13 @@ impl Streamer {
         viewer.large.thaw(&mut viewer.view, viewer.flight.settled.0, table.beat);
         viewer.view.follow_departures(table);
         surveyor.look(scene, &mut viewer.view, &mut viewer.ranks);
+        next.into_iter().for_each(Viewer::prefetch_view);
         choice.visit(scene, viewer);
         let usual_bits = viewer.link.share().saturating_sub(LEAST_UPDATE_BYTES) * 8;
         let most_bits = LARGEST_ENTRY_BITS.min(usual_bits / 2) as u32;
         choice.encode((table, encoder), viewer, most_bits);
+
+        next.into_iter().for_each(Viewer::prefetch_flight);
 
         // The room goes to leaves, messages and confirmations, each within its share, and the rest to entities.
         viewer.write_header(viewer.flight.last_number() + 1, table.frame, &mut packer.out);

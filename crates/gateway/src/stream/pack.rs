@@ -5,7 +5,7 @@ use cellmesh_wire::stream::{BitWriter, Frame, Handle, Spacing, Sweep, UPDATE_WIN
 
 use super::choose::{Choice, Pick};
 use super::encode::Encoder;
-use super::flight::Sent;
+use super::flight::{Entries, Sent};
 use super::nearby::Nearby;
 use super::viewer::Viewer;
 
@@ -73,6 +73,8 @@ fn take_fitting<'a, T>(
 #[derive(Debug, Default)]
 pub(super) struct Packer {
     pub out: BitWriter,
+    /// Empty lists, kept for their memory.
+    pub spare: Vec<Entries>,
     exceptions: Vec<Handle>,
 }
 
@@ -107,7 +109,7 @@ impl Packer {
             else {
                 break;
             };
-            let (mut room, of_pick) = (free, |pick: &Pick| (pick.handle, pick.span.count));
+            let (mut room, of_pick) = (free, |pick: &Pick| (pick.handle, pick.count.into()));
             let (leaves, entering, changing) = if all_bits <= free + 3 {
                 std::mem::take(&mut rest)
             } else {
@@ -118,7 +120,7 @@ impl Packer {
             spacings.0.write(leaves.iter().copied(), out);
             for (picks, spacing) in [(entering, spacings.1), (changing, spacings.2)] {
                 spacing.write(picks.iter().map(|pick| pick.handle), out);
-                picks.iter().for_each(|pick| encoder.copy(pick.span, out));
+                encoder.copy(picks.iter().map(Pick::span), out);
             }
             nearby.write(out);
             (all_bits, nearby_bits) = (usize::MAX, 1);
@@ -126,7 +128,7 @@ impl Packer {
                 rest.0.len() + rest.1.len() + rest.2.len() == 0 && out.bits() + last_bits <= size * 8;
             self.write_confirmations(Some(&*choice).filter(|_| is_last));
             send(self.out.as_bytes());
-            note_sent(viewer, (now, frame, self.out.bits() / 8), leaves, [entering, changing]);
+            self.note_sent(viewer, (now, frame, self.out.bits() / 8), leaves, [entering, changing]);
             if is_last {
                 break;
             }
@@ -143,7 +145,7 @@ impl Packer {
     pub fn probe(&mut self, (now, viewer): (Time, &mut Viewer), frame: Frame, mut send: impl FnMut(&[u8])) {
         if !viewer.flight.is_probing && viewer.flight.updates.len() < UPDATE_WINDOW as usize {
             viewer.flight.is_probing = true;
-            note_sent(viewer, (now, frame, 0), &[], [&[], &[]]);
+            self.note_sent(viewer, (now, frame, 0), &[], [&[], &[]]);
         }
         let frame = viewer.flight.updates.back().map_or(frame, |sent| sent.frame);
         viewer.write_header(viewer.flight.last_number(), frame, &mut self.out);
@@ -179,27 +181,24 @@ impl Packer {
             self.out.put_flag(choice.is_some_and(|choice| choice.is_careful));
         }
     }
-}
 
-fn note_sent(
-    viewer: &mut Viewer,
-    (at, frame, bytes): (Time, Frame, usize),
-    leaves: &[Handle],
-    lists: [&[Pick]; 2],
-) {
-    let Viewer { flight, view, .. } = viewer;
-    flight.entries.extend(leaves.iter().map(|&handle| (handle, 0)));
-    for picks in lists {
-        picks.iter().for_each(|pick| view.known[usize::from(pick.handle)].sent = pick.revision);
-        flight.entries.extend(picks.iter().map(|pick| (pick.handle, pick.revision)));
+    fn note_sent(&mut self, viewer: &mut Viewer, (at, frame, bytes): (Time, Frame, usize), leaves: &[Handle], lists: [&[Pick]; 2]) {
+        let (mut entries, known) = (self.spare.pop().unwrap_or_default(), &mut *viewer.view.known);
+        entries.extend(leaves.iter().map(|&handle| (handle, 0)));
+        for picks in lists {
+            entries.extend(picks.iter().map(|pick| {
+                known[usize::from(pick.handle)].sent = pick.revision;
+                (pick.handle, pick.revision)
+            }));
+        }
+        viewer.flight.updates.push_back(Sent {
+            frame,
+            at,
+            bytes: (bytes + DATAGRAM_OVERHEAD_BYTES) as u32,
+            entries,
+            leaves: leaves.len() as u16,
+            own_version: (!viewer.flight.is_probing).then_some(viewer.own_version),
+            is_lost: false,
+        });
     }
-    flight.updates.push_back(Sent {
-        frame,
-        at,
-        bytes: (bytes + DATAGRAM_OVERHEAD_BYTES) as u32,
-        entries: (leaves.len() + lists[0].len() + lists[1].len()) as u16,
-        leaves: leaves.len() as u16,
-        own_version: (!flight.is_probing).then_some(viewer.own_version),
-        is_lost: false,
-    });
 }

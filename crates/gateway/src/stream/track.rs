@@ -108,7 +108,7 @@ impl Track {
             }
         }
         self.seen = sighting.frame;
-        if is_first || state != self.state(layout, 0) {
+        if is_first || state.iter().zip(self.state(layout, 0)).any(|(new, old)| new != old) {
             Layout::set_frame(state, sighting.frame);
             self.push(layout, state, is_first);
         }

@@ -56,6 +56,11 @@ impl Known {
         }
     }
 
+    #[inline]
+    pub fn is_shown(self) -> bool {
+        self.word >> SLOT_BITS & 7 == Stage::Shown as u32
+    }
+
     /// Whether it is in the view.
     #[inline]
     pub fn is_held(self) -> bool {

@@ -90,16 +90,22 @@ impl Viewer {
         }
     }
 
-    /// Begins to fetch what its turn will read.
+    /// Begins to fetch what its turn will read of its view.
     #[inline]
-    pub fn prefetch(&self) {
+    pub(super) fn prefetch_view(&self) {
         let known = &self.view.known;
         let (from, count) = if self.ranks.near.is_all { (0, known.len()) } else { self.rota.next_stretch(known.len()) };
         prefetch(&known[from..known.len().min(from + count.min(PREFETCHED_HANDLES))]);
+        self.flight.updates.front().into_iter().for_each(prefetch);
+    }
+
+    /// And the rest, a while later.
+    #[inline]
+    pub(super) fn prefetch_flight(&self) {
+        self.flight.prefetch();
+        self.budget.prefetch();
         prefetch(&*self.view.near.words);
         prefetch(&*self.ranks.near.edge);
-        self.flight.prefetch(self.last_entries);
-        self.budget.prefetch();
     }
 
     pub fn handle_took(&mut self) {

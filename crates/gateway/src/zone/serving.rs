@@ -27,9 +27,7 @@ impl Zone {
         }
         for _ in 0..limit {
             let Some(place) = self.unserved.next() else { break };
-            // The session after next is fetched, and what the next one points to.
             self.sessions.places.get(place + 2).into_iter().for_each(prefetch);
-            self.sessions.places.get(place + 1).into_iter().flatten().for_each(|next| next.viewer.prefetch());
             self.take_turn(now, place, clients);
         }
         true
@@ -37,9 +35,8 @@ impl Zone {
 
     fn take_turn(&mut self, now: Time, place: usize, clients: &mut impl Clients) {
         let defers = self.defers();
-        let Some((link, session)) = self.sessions.places[place].as_mut().and_then(|each| Some((each.link?, each))) else {
-            return;
-        };
+        let [Some(session), rest @ ..] = &mut self.sessions.places[place..] else { return };
+        let (Some(link), next) = (session.link, rest.first().and_then(|next| Some(&next.as_ref()?.viewer))) else { return };
         // Reliable messages go first, and the transport frames them with the update.
         let (allowance, room) = session.viewer.begin_turn(now);
         if let Some(reason) = session.take_verdict(now) {
@@ -58,7 +55,7 @@ impl Zone {
                 thinning: self.load.thinning,
             };
             let streamer = &mut self.editions.get(session.edition).streamer;
-            let entities = streamer.stream(&mut session.viewer, turn, |bytes| clients.send_datagram(link, bytes));
+            let entities = streamer.stream((&mut session.viewer, next), turn, |bytes| clients.send_datagram(link, bytes));
             session.viewer.take_large().for_each(|message| session.outbox.push_large(message));
             self.sent_updates += entities as u64;
         }

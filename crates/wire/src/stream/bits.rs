@@ -11,6 +11,18 @@ pub fn code_bits(number: u32, order: u32) -> u32 {
     2 * (u64::from(number) + (1 << order)).ilog2() + 1 - order
 }
 
+/// A Rice code with so many zeros goes on as an exponential one, so that no number takes very many bits.
+const RICE_ZEROS: u32 = 4;
+
+/// The length of [`BitWriter::put_rice`].
+#[inline]
+pub(super) fn rice_bits(number: u32, order: u32) -> u32 {
+    match number >> order {
+        zeros @ ..RICE_ZEROS => zeros + 1 + order,
+        _ => RICE_ZEROS + code_bits(number - (RICE_ZEROS << order), order + 1),
+    }
+}
+
 /// How many bits a number has, without its leading zeros.
 #[inline]
 pub(super) fn width_of(number: u32) -> u32 {
@@ -63,7 +75,7 @@ impl BitWriter {
     }
 
     /// Writes a value that fits in `count` bits, at most [`WORD_BITS`].
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, value: u64, count: u32) {
         debug_assert!(count <= WORD_BITS && value >> count == 0);
         let (at, used) = (self.bits / 8, self.bits % 8);
@@ -106,6 +118,18 @@ impl BitWriter {
         self.put_after_zeros(width - order, shifted ^ 1 << width, width);
     }
 
+    /// Writes a number that is about 2 to the power of `order`, at most 30: its high part in zeros, then its low bits.
+    #[inline]
+    pub(super) fn put_rice(&mut self, number: u32, order: u32) {
+        match number >> order {
+            zeros @ ..RICE_ZEROS => self.put_after_zeros(zeros, (number & !(u32::MAX << order)).into(), order),
+            _ => {
+                self.put(0, RICE_ZEROS);
+                self.put_code(number - (RICE_ZEROS << order), order + 1);
+            }
+        }
+    }
+
     /// Writes a number of any size: its width as a code, then its bits but the highest.
     #[inline]
     pub fn put_number(&mut self, number: u32) {
@@ -127,7 +151,7 @@ impl BitWriter {
     }
 
     /// Copies `count` bits.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, mut source: BitReader<'_>, mut count: u32) {
         while count > 0 {
             let step = count.min(WORD_BITS);
@@ -218,6 +242,19 @@ impl<'a> BitReader<'a> {
             return self.fail();
         }
         ((self.get(width) | 1 << width) - (1 << order)) as u32
+    }
+
+    /// Reads what [`BitWriter::put_rice`] wrote.
+    #[inline(always)]
+    pub(super) fn get_rice(&mut self, order: u32) -> u32 {
+        let word = self.peek();
+        let zeros = word.trailing_zeros();
+        if zeros >= RICE_ZEROS {
+            self.at += RICE_ZEROS as usize;
+            return self.get_code(order + 1).wrapping_add(RICE_ZEROS << order);
+        }
+        self.at += (zeros + 1 + order) as usize;
+        zeros << order | (word >> (zeros + 1)) as u32 & !(u32::MAX << order)
     }
 
     /// Reads what [`BitWriter::put_number`] wrote.

@@ -1,124 +1,85 @@
-//! One state of an entity as a change from earlier ones. All is in whole numbers, so that any client agrees.
+//! One state of an entity as a change from earlier ones.
+//!
+//! One bit says that it is the usual change: new in this frame, without a velocity, and in the columns that changed
+//! last time. Otherwise its age follows, and a bit before each column.
 
 use super::bits::{unzigzag, width_of, zigzag};
 use super::layout::{ANCHOR, Coding, Column, FRAME, PLACE};
-use super::motion::FRACTION_BITS;
-use super::residual::{Guess, wrap};
-use super::{BitReader, BitWriter, HISTORY, Lane, Layout};
+use super::predict::differ;
+use super::{Baseline, BitReader, BitWriter, Frame, Lane, Layout};
 
 /// The width of a velocity's parts, less one, takes this many bits.
 const WIDTH_BITS: u32 = 5;
 
-/// The last two states of an entity that a client is known to have.
+/// A state, with the values of its blobs, as of a frame.
 #[derive(Clone, Copy, Debug)]
-pub struct Baseline<'a> {
-    /// The newer.
-    pub last: &'a [Lane],
-    /// The older, or its first [`Layout::smooth_lanes`].
-    pub before: Option<&'a [Lane]>,
+pub struct Current<'a> {
+    /// The frame of the update.
+    pub frame: Frame,
+    /// Its lanes.
+    pub state: &'a [Lane],
+    /// Its blobs.
+    pub blobs: &'a [Vec<u8>],
 }
 
-impl Baseline<'_> {
-    /// The change in some lanes by `frame`, if they go on as they went between the two states. The older must be
-    /// so recent that the gateway is sure to have it still.
-    #[inline]
-    fn trend(&self, lanes: std::ops::Range<usize>, bits: u32, frame: Lane) -> Guess {
-        let Some(before) = self.before else { return Guess::default() };
-        let span = i64::from(self.last[FRAME].wrapping_sub(before[FRAME]) as u32);
-        let ahead = i64::from(frame.wrapping_sub(self.last[FRAME]) as u32);
-        let mut change = [0; 3];
-        if span > 0 && span + ahead < HISTORY as i64 {
-            for (part, lane) in change.iter_mut().zip(lanes) {
-                let went = i64::from(wrap(self.last[lane].wrapping_sub(before[lane]), bits));
-                *part = (2 * went * ahead + span).div_euclid(2 * span) as Lane;
-            }
-        }
-        Guess::of(change)
+impl Current<'_> {
+    fn age(&self) -> u32 {
+        self.frame.wrapping_sub(Layout::frame(self.state))
     }
 }
 
 impl Layout {
-    #[inline]
-    fn velocity<'a>(&self, state: &'a [Lane]) -> &'a [Lane] {
-        &state[PLACE + self.axes..][..self.axes]
-    }
-
-    /// Whether a state has a velocity.
-    #[inline]
-    pub fn is_steady(&self, state: &[Lane]) -> bool {
-        self.axes > 0 && state[ANCHOR] != 0
-    }
-
-    /// How far the place will have moved from the baseline's by a frame.
-    #[inline]
-    fn guess_place(&self, baseline: Baseline<'_>, frame: Lane) -> Guess {
-        if !self.is_steady(baseline.last) {
-            let before = baseline.before.filter(|before| !self.is_steady(before));
-            return Baseline { before, ..baseline }.trend(PLACE..PLACE + self.axes, Lane::BITS, frame);
+    /// Writes the columns in which a state differs from the baseline.
+    pub fn write_change(&self, baseline: Baseline<'_>, current: Current<'_>, out: &mut BitWriter) {
+        let (state, (smooth, others)) = (current.state, self.columns.split_at(self.smooth_columns));
+        let baseline = baseline.for_frame(state[FRAME]);
+        let differs = |column: &Column| differ(state, baseline.last, column.lanes.clone());
+        let is_long = differ(state, baseline.last, self.smooth_lanes()..state.len());
+        let is_plain = !is_long && current.age() == 0 && !self.is_steady(state);
+        if out.put_flag(is_plain && smooth.iter().all(|column| differs(column) == baseline.expects(column))) {
+            let changed = smooth.iter().filter(|column| differs(column));
+            return changed.for_each(|column| self.write_column(column, Some(baseline), (current, true), out));
         }
-        let (frames, mut change, mut pace) = (frame.wrapping_sub(baseline.last[ANCHOR]), [0; 3], [0; 3]);
-        for (axis, &velocity) in self.velocity(baseline.last).iter().enumerate().take(3) {
-            let moved = i64::from(velocity) * i64::from(frames) + (1 << (FRACTION_BITS - 1));
-            (change[axis], pace[axis]) = ((moved >> FRACTION_BITS) as Lane, velocity >> FRACTION_BITS);
-        }
-        // It has left its line in the last frame or so, however long it was on it.
-        Guess { change, order: Guess::width(pace).saturating_sub(1) }
-    }
-
-    /// Writes the columns in which `state` differs from the baseline.
-    pub fn write_change(
-        &self,
-        baseline: Baseline<'_>,
-        state: &[Lane],
-        blobs: &[Vec<u8>],
-        out: &mut BitWriter,
-    ) {
-        let differs = |column: &Column| state[column.lanes.clone()] != baseline.last[column.lanes.clone()];
-        let is_long = out.put_flag(self.columns[self.smooth_columns..].iter().any(differs));
-        if is_long {
+        out.put_code(current.age(), 0);
+        if out.put_flag(is_long) {
             out.put_flag(false);
         }
-        for column in &self.columns[..if is_long { self.columns.len() } else { self.smooth_columns }] {
+        for column in smooth.iter().chain(if is_long { others } else { &[] }) {
             if out.put_flag(differs(column)) {
-                self.write_column(column, Some(baseline), state, blobs, out);
+                self.write_column(column, Some(baseline), (current, false), out);
             }
         }
     }
 
     /// Writes the columns that `is_new` picks by index, with no regard to what they were.
-    pub fn write_outright(
-        &self,
-        is_new: impl Fn(usize) -> bool,
-        state: &[Lane],
-        blobs: &[Vec<u8>],
-        out: &mut BitWriter,
-    ) {
+    pub fn write_outright(&self, is_new: impl Fn(usize) -> bool, current: Current<'_>, out: &mut BitWriter) {
+        out.put_flag(false);
+        out.put_code(current.age(), 0);
         out.put(0b11, 2);
         for (index, column) in self.columns.iter().enumerate() {
             if out.put_flag(is_new(index)) {
-                self.write_column(column, None, state, blobs, out);
+                self.write_column(column, None, (current, false), out);
             }
         }
     }
 
     /// Writes a state for a client that has none, and starts from all zero.
-    pub fn write_whole(&self, state: &[Lane], blobs: &[Vec<u8>], out: &mut BitWriter) {
-        let is_set = |index: usize| state[self.columns[index].lanes.clone()].iter().any(|&lane| lane != 0);
-        self.write_outright(is_set, state, blobs, out);
+    pub fn write_whole(&self, current: Current<'_>, out: &mut BitWriter) {
+        let is_set = |index: usize| current.state[self.columns[index].lanes.clone()].iter().any(|&lane| lane != 0);
+        self.write_outright(is_set, current, out);
     }
 
     fn write_column(
         &self,
         column: &Column,
         baseline: Option<Baseline<'_>>,
-        state: &[Lane],
-        blobs: &[Vec<u8>],
+        (Current { state, blobs, .. }, is_usual): (Current<'_>, bool),
         out: &mut BitWriter,
     ) {
         let (mut lanes, mut frame) = (column.lanes.clone(), state[FRAME]);
         if column.coding == Coding::Motion {
             lanes = PLACE..PLACE + self.axes;
-            if out.put_flag(self.is_steady(state)) {
+            if !is_usual && out.put_flag(self.is_steady(state)) {
                 let velocity = self.velocity(state).iter().map(|&part| zigzag(part));
                 let width = width_of(velocity.clone().fold(1, |all, part| all | part));
                 out.put_code(frame.wrapping_sub(state[ANCHOR]) as u32, 0);
@@ -139,50 +100,48 @@ impl Layout {
         guess.write(&last[lanes.clone()], &state[lanes], bits, out);
     }
 
-    /// Reads a state of some frame into `state`, which holds the baseline's last. Only the blobs that have
-    /// changed are touched.
+    /// Reads a state in an update of some frame into `state`, which holds the baseline's last. Only the blobs that
+    /// have changed are touched.
     #[inline]
     pub fn read(
         &self,
         baseline: Baseline<'_>,
-        frame: u32,
+        frame: Frame,
         (state, blobs): (&mut [Lane], &mut [Vec<u8>]),
         bits: &mut BitReader<'_>,
     ) {
-        let is_long = bits.get_flag();
-        let is_outright = is_long && bits.get_flag();
-        state[FRAME] = frame as Lane;
+        let is_usual = bits.get_flag();
+        let frame = frame.wrapping_sub(if is_usual { 0 } else { bits.get_code(0) }) as Lane;
+        let is_long = !is_usual && bits.get_flag();
+        let (is_outright, baseline) = (is_long && bits.get_flag(), baseline.for_frame(frame));
+        state[FRAME] = frame;
         for column in &self.columns[..if is_long { self.columns.len() } else { self.smooth_columns }] {
-            if !bits.get_flag() {
+            if !(if is_usual { baseline.expects(column) } else { bits.get_flag() }) {
                 continue;
             }
-            let (mut lanes, mut frame) = (column.lanes.clone(), frame as Lane);
+            let (mut lanes, mut frame) = (column.lanes.clone(), frame);
             if column.coding == Coding::Motion {
                 lanes = PLACE..PLACE + self.axes;
-                frame = self.read_velocity(frame, state, bits);
+                frame = self.read_velocity(!is_usual && bits.get_flag(), frame, state, bits);
             }
             match (column.coding, is_outright) {
                 (Coding::Blob(blob), _) => bits.get_blob(&mut blobs[blob]),
                 (_, true) => state[lanes].fill_with(|| unzigzag(bits.get_number())),
-                (Coding::Motion, _) => {
-                    self.guess_place(baseline, frame).read(&mut state[lanes], Lane::BITS, bits)
-                }
+                (Coding::Motion, _) => self.guess_place(baseline, frame).read(&mut state[lanes], Lane::BITS, bits),
                 (Coding::Smooth(width), _) => {
                     baseline.trend(lanes.clone(), width, frame).read(&mut state[lanes], width, bits)
                 }
-                (Coding::Exact, _) => state[lanes]
-                    .iter_mut()
-                    .for_each(|lane| *lane = lane.wrapping_add(unzigzag(bits.get_number()))),
+                (Coding::Exact, _) => {
+                    state[lanes].iter_mut().for_each(|lane| *lane = lane.wrapping_add(unzigzag(bits.get_number())))
+                }
             }
         }
     }
 
     /// Returns the frame that the place is of.
-    #[inline]
-    fn read_velocity(&self, frame: Lane, state: &mut [Lane], bits: &mut BitReader<'_>) -> Lane {
-        let is_steady = bits.get_flag();
-        let (age, width) =
-            if is_steady { (bits.get_code(0), bits.get(WIDTH_BITS) as u32 + 1) } else { (0, 0) };
+    #[inline(always)]
+    fn read_velocity(&self, is_steady: bool, frame: Lane, state: &mut [Lane], bits: &mut BitReader<'_>) -> Lane {
+        let (age, width) = if is_steady { (bits.get_code(0), bits.get(WIDTH_BITS) as u32 + 1) } else { (0, 0) };
         state[PLACE + self.axes..][..self.axes].fill_with(|| unzigzag(bits.get(width) as u32));
         state[ANCHOR] = if is_steady { frame.wrapping_sub(age as Lane) } else { 0 };
         frame.wrapping_sub(age as Lane)

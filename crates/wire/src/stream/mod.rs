@@ -9,11 +9,13 @@ mod handles;
 mod header;
 mod layout;
 mod motion;
+mod predict;
 mod quantize;
 mod residual;
 
 pub use bits::{BitReader, BitWriter, WORD_BITS, code_bits};
-pub use delta::Baseline;
+pub use delta::Current;
+pub use predict::Baseline;
 pub use handles::{Spacing, read_handles};
 pub use header::{Header, Progress, Sweep};
 pub use layout::{Lane, Layout};

@@ -1,10 +1,10 @@
 //! Lanes that change smoothly, coded as what a prediction of their change leaves over.
 
-use super::bits::{unzigzag, width_of, zigzag};
-use super::{BitReader, BitWriter, Lane, code_bits};
+use super::bits::{rice_bits, unzigzag, width_of, zigzag};
+use super::{BitReader, BitWriter, Lane};
 
-/// The ways to code them, by the zeros that come before: the residual at the order that the prediction suggests,
-/// the same at a higher order, the change with no prediction, and the residual at an order that is spelt out.
+/// The ways to code them, by the zeros that come before: the residual at the orders that the prediction suggests,
+/// the same at higher orders, the change with no prediction, and the residual at an order that is spelt out.
 const WAYS: u32 = 4;
 const UNPREDICTED: u32 = 2;
 const SPELT: u32 = 3;
@@ -14,65 +14,66 @@ const SPELT_BITS: u32 = 4;
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Guess {
     pub change: [Lane; 3],
-    /// The order of the code that should suit the residual.
-    pub order: u32,
+    /// The orders of the codes that should suit the residuals.
+    pub orders: [u32; 3],
+}
+
+/// The bits in the largest of some magnitudes, up to 28.
+#[inline]
+pub(super) fn widest(parts: [Lane; 3]) -> u32 {
+    width_of(parts.into_iter().fold(0, |all, part| all | part.unsigned_abs())).min(28)
 }
 
 impl Guess {
-    /// A change that may be wrong by some share of itself.
+    /// A change whose parts may be wrong by some share of themselves, and of the whole.
     #[inline]
     pub fn of(change: [Lane; 3]) -> Self {
-        Self { change, order: Self::width(change).saturating_sub(3) }
+        let whole = widest(change);
+        Self { change, orders: change.map(|part| (whole + widest([part, 0, 0])).div_ceil(2).saturating_sub(3)) }
     }
 
+    /// What is predicted in a way of coding, and the orders.
     #[inline]
-    pub fn width(change: [Lane; 3]) -> u32 {
-        width_of(change.into_iter().fold(0, |all, part| all | part.unsigned_abs())).min(28)
-    }
-
-    /// What is predicted in a way of coding that is not spelt out, and the order.
-    #[inline]
-    fn in_way(self, way: u32) -> ([Lane; 3], u32) {
+    fn in_way(self, way: u32, spelt: u32) -> Self {
         match way {
-            UNPREDICTED => ([0; 3], Self::width(self.change).max(5)),
-            _ => (self.change, self.order + 2 * way),
+            SPELT => Self { orders: [2 * spelt; 3], ..self },
+            UNPREDICTED => Self { change: [0; 3], orders: [widest(self.change).max(6) - 1; 3] },
+            _ => Self { orders: self.orders.map(|order| order + 2 * way), ..self },
         }
     }
 
     /// Writes `lanes`, which were `last`. They wrap at `bits` bits.
+    #[inline]
     pub fn write(self, last: &[Lane], lanes: &[Lane], bits: u32, out: &mut BitWriter) {
-        let residuals = |change: [Lane; 3]| {
-            let lanes = lanes.iter().zip(last).zip(change);
-            lanes.map(move |((new, old), change)| {
-                zigzag(wrap(new.wrapping_sub(*old).wrapping_sub(change), bits))
-            })
+        let (count, mut moved) = (lanes.len().min(3), [0; 3]);
+        moved.iter_mut().zip(lanes.iter().zip(last)).for_each(|(moved, (new, old))| *moved = new.wrapping_sub(*old));
+        let residuals = |guess: Self| {
+            (0..count).map(move |lane| (zigzag(wrap(moved[lane].wrapping_sub(guess.change[lane]), bits)), guess.orders[lane]))
         };
-        let widest = width_of(residuals(self.change).fold(0, |all, each| all | each));
-        let spelt = (widest / 2).min((1 << SPELT_BITS) - 1);
-        let coding = |way: u32| if way == SPELT { (self.change, 2 * spelt) } else { self.in_way(way) };
-        let cost = |&way: &u32| {
-            let (change, order) = coding(way);
-            let choice = if way == SPELT { SPELT + SPELT_BITS } else { way + 1 };
-            choice + residuals(change).map(|each| code_bits(each, order)).sum::<u32>()
-        };
-        let way = (0..WAYS).min_by_key(cost).unwrap_or(SPELT);
+        let (mut way, mut spelt) = (0, 0);
+        // Mostly the first way cannot be beaten, and the others need not be tried.
+        if residuals(self).any(|(residual, order)| residual >> order > 2) {
+            spelt = width_of(residuals(self).fold(0, |all, each| all | each.0) >> 1) / 2;
+            let cost = |&way: &u32| {
+                let choice = if way == SPELT { SPELT + SPELT_BITS } else { way + 1 };
+                residuals(self.in_way(way, spelt)).fold(choice, |sum, (residual, order)| sum + rice_bits(residual, order))
+            };
+            way = (0..WAYS).min_by_key(cost).unwrap_or(SPELT);
+        }
         match way {
             SPELT => out.put(u64::from(spelt) << SPELT, SPELT + SPELT_BITS),
             _ => out.put(1 << way, way + 1),
         }
-        let (change, order) = coding(way);
-        residuals(change).for_each(|each| out.put_code(each, order));
+        residuals(self.in_way(way, spelt)).for_each(|(residual, order)| out.put_rice(residual, order));
     }
 
     /// Reads what [`Self::write`] wrote into `lanes`, which hold what they last were.
-    #[inline]
+    #[inline(always)]
     pub fn read(self, lanes: &mut [Lane], bits: u32, from: &mut BitReader<'_>) {
-        let (change, order) = match from.get_zeros(SPELT) {
-            SPELT => (self.change, 2 * from.get(SPELT_BITS) as u32),
-            way => self.in_way(way),
-        };
-        for (lane, change) in lanes.iter_mut().zip(change) {
-            *lane = wrap(lane.wrapping_add(change).wrapping_add(unzigzag(from.get_code(order))), bits);
+        let way = from.get_zeros(SPELT);
+        let Self { change, orders } = self.in_way(way, if way == SPELT { from.get(SPELT_BITS) as u32 } else { 0 });
+        for ((lane, change), order) in lanes.iter_mut().zip(change).zip(orders) {
+            *lane = wrap(lane.wrapping_add(change).wrapping_add(unzigzag(from.get_rice(order))), bits);
         }
     }
 }
