@@ -17,6 +17,8 @@ use crate::view::View;
 
 /// The most events that may wait to be read.
 const MAX_EVENTS: usize = 1 << 20;
+/// The longest that an acknowledgement waits for an input to ride on. The gateway would take more for a queue.
+const MAX_ACKNOWLEDGEMENT_DELAY: Duration = Duration::from_millis(50);
 
 /// Something that has happened to the client.
 #[derive(Clone, Debug, PartialEq)]
@@ -261,7 +263,7 @@ impl Client {
         let (inputs_before, unreceived) = self.inputs.unreceived();
         let mut unreceived = unreceived.peekable();
         let patience = self.tick_period() * 3 / 2;
-        let acknowledges = self.owes_acknowledgement && now - self.last_input >= patience;
+        let acknowledges = self.owes_acknowledgement && now - self.last_input >= patience.min(MAX_ACKNOWLEDGEMENT_DELAY);
         let repeats = unreceived.peek().is_some() && now - self.last_datagram >= patience;
         if !(self.has_new_input || acknowledges || repeats) {
             return None;

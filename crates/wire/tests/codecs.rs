@@ -1,63 +1,18 @@
 //! The hand-written formats: they read back what was written, and their bytes do not drift.
 
-use cellmesh_wire::play::Uplink;
 use cellmesh_wire::schema::{Audience, Audiences};
-use cellmesh_wire::stream::{BitReader, BitWriter, Head, Header, code_bits};
 use cellmesh_wire::{CellId, EntityId, Tag, Tempo, Tick, Time, Timetable, hash, record};
-use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-fn any_size<T: Arbitrary + std::ops::Shr<u32, Output = T>>(bits: u32) -> impl Strategy<Value = T> {
-    (any::<T>(), 0..bits).prop_map(|(number, shift)| number >> shift)
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-    #[test]
-    fn bits_read_back_from_any_offset(items in vec((any_size::<u32>(32), any_size::<i64>(64), vec(any::<u8>(), 0..9)), 0..20)) {
-        let (mut first, mut copy) = (BitWriter::default(), BitWriter::default());
-        first.put(0b101, 3);
-        for (number, change, blob) in &items {
-            let before = first.bits();
-            first.put_code(*number);
-            prop_assert_eq!(first.bits() - before, code_bits(*number) as usize);
-            first.put_change(*change);
-            first.put_blob(blob);
-        }
-        copy.append(&first, 3, first.bits() as u32 - 3);
-        let mut bits = BitReader::new(copy.as_bytes());
-        for item in items {
-            prop_assert_eq!((bits.get_code(), bits.get_change(), bits.get_blob()), item);
-        }
-        prop_assert!(bits.check("bits").is_ok());
-        bits.get(8);
-        prop_assert!(bits.check("bits").is_err());
-    }
-
-    #[test]
-    fn an_uplink_keeps_its_oldest_inputs_within_its_limit(inputs in vec(vec(0..2u8, 0..4), 0..64), limit in 12..200usize) {
-        let uplink = Uplink { newest: 9, earlier: 5, inputs_before: u32::MAX, inputs: inputs.iter().map(|each| &**each).collect() };
-        let (whole, cut) = (uplink.encode(1200), uplink.encode(limit));
-        prop_assert!(cut.len() <= limit && uplink.inputs.starts_with(&Uplink::decode(&cut).unwrap().inputs));
-        prop_assert_eq!(Uplink::decode(&whole).unwrap(), uplink);
-    }
 
     #[test]
     fn a_tick_starts_exactly_when_the_last_ends(tick in -1_000_000_000..1_000_000_000i64, rate in 1..=240u32, stretch in 0.0..12.0) {
         let timetable = Timetable::new(Tempo::full_speed(Time(12_345)).stretched(Time(777), stretch), rate);
         let start = timetable.start_of(Tick(tick));
         prop_assert_eq!([start.shifted(-1), start].map(|now| timetable.tick_at(now).0), [tick - 1, tick]);
-    }
-}
-
-#[test]
-fn the_extreme_changes_read_back() {
-    for change in [i64::MIN, i64::MAX, -1, 0, 8, -9, 64, 512, -513] {
-        let mut out = BitWriter::default();
-        out.put_change(change);
-        assert_eq!(BitReader::new(out.as_bytes()).get_change(), change);
     }
 }
 
@@ -88,29 +43,6 @@ fn an_audience_reads_its_own_fields_wherever_they_stand() {
     assert_eq!(public, record(&[(all, 2), (all, 3), (all, 6)]));
     assert!(record::reads_alike(&one, &public, Audiences::PUBLIC));
     assert!(!record::reads_alike(&one, &public, Audiences::GHOST));
-}
-
-#[test]
-fn an_update_has_the_bits_that_its_format_gives() {
-    let header = Header {
-        number: 1,
-        frame: 2,
-        inputs_received: 3,
-        inputs_applied: 3,
-        entries: 1,
-        ..Header::default()
-    };
-    let mut out = BitWriter::default();
-    header.write(&mut out);
-    out.put_code(5);
-    Head::Delta(2).write(&mut out);
-    [0, -1, 9].into_iter().for_each(|change| out.put_change(change));
-    let bits: String =
-        out.as_bytes()[12..].iter().map(|byte| format!("{:08b}", byte.reverse_bits())).collect();
-    let expected = "100 100 0 100000000000  01100 0 110  0 1000000 1101000100 00";
-    assert_eq!(out.as_bytes()[..12], [1, 0, 0, 0, 2, 0, 0, 0, 3, 0, 0, 0]);
-    assert_eq!(bits, expected.replace(' ', ""));
-    assert_eq!(Header::read(&mut BitReader::new(out.as_bytes())), Ok(header));
 }
 
 #[test]

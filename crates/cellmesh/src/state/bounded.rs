@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use cellmesh_wire::schema::{self, FieldType, Shape};
 use cellmesh_wire::{Reader, put_sized, put_varint};
+use compact_str::CompactString;
 
 use super::{Field, Scalar};
 use crate::Error;
@@ -21,9 +22,9 @@ fn within(length: usize, most: usize, unit: &str) -> Result<(), Error> {
     }
 }
 
-/// A string of at most `N` bytes.
+/// A string of at most `N` bytes. One of up to 24 needs no allocation.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Text<const N: usize>(String);
+pub struct Text<const N: usize>(CompactString);
 
 impl<const N: usize> Text<N> {
     /// Fails if the text is too long.

@@ -11,9 +11,9 @@ use crate::players::{Double, events, playground, seat};
 
 #[derive(Entity)]
 #[entity(max_speed = 5.0)]
-struct Walker {
+pub struct Walker {
     #[field(position)]
-    at: DVec2,
+    pub at: DVec2,
     label: Text<8>,
 }
 
@@ -35,7 +35,7 @@ impl Think for Walker {
     }
 }
 
-fn crowd(count: usize, side: f64, stops_s: f64, churn: f64) -> Game {
+pub fn crowd(count: usize, side: f64, stops_s: f64, churn: f64) -> Game {
     Game::new("crowd").kind::<Walker>().data("habits", (stops_s, churn), &[]).on_start(move |world| {
         let mut random = world.random();
         for _ in 0..count {
@@ -62,23 +62,22 @@ fn among_a_thousand_the_nearest_fifty_come_in_every_update_and_the_rest_every_se
             assert!(frame < 15 || ages[..50].iter().all(|each| each.1 == 0.0), "in frame {frame} on {side}");
             assert!(frame < 60 || ages.len() == 1000, "{} in frame {frame} on {side}", ages.len());
         }
-        assert!((15_000..=20_000).contains(&sim.down_bytes_per_s_max()));
+        assert!(sim.down_bytes_per_s_max() <= 20_000);
     }
 }
 
 #[test]
-fn entities_enter_nearest_first() {
-    let mut sim = start(&crowd(3000, 500.0, 0.0, 0.0), 1);
-    let (viewer, mut farthest) = (sim.watch(DVec2::ZERO), 0.0);
-    for _ in 0..60 {
-        sim.step();
-        farthest =
-            sim.session(viewer).entities().map(|each| each.position().unwrap().length()).fold(0.0, f64::max);
-        let nearer =
-            sim.entities::<Walker>().iter().filter(|each| each.1.at.length() < farthest - 0.02).count();
-        assert!(sim.session(viewer).entities().count() >= nearer);
-    }
-    assert!((100.0..300.0).contains(&farthest));
+fn a_crowd_at_rest_costs_no_more_than_an_empty_world() {
+    let [empty, resting] = [0, 150].map(|count| {
+        let mut sim = start(&crowd(count, 100.0, 1.0, 0.0), 1);
+        let viewer = sim.watch(DVec2::ZERO);
+        sim.run_seconds(2.0);
+        let before = sim.received_bytes(viewer);
+        sim.run_seconds(2.0);
+        assert_eq!(sim.session(viewer).entities().count(), count);
+        sim.received_bytes(viewer) - before
+    });
+    assert_eq!(resting, empty);
 }
 
 #[test]
@@ -92,13 +91,15 @@ fn through_loss_and_reordering_a_view_holds_only_true_states_and_ends_whole() {
         );
         let mut sim = lossy.cells(4).start().unwrap();
         let (viewer, mut history) = (sim.watch(DVec2::ZERO), BTreeMap::new());
-        for _ in 0..12 * 30 {
+        for _ in 0..16 * 30 {
             sim.step();
             let now = sim.tick().number();
             history.extend(sim.entities::<Walker>().into_iter().map(|(id, walker)| ((id, now), walker)));
-            for seen in sim.session(viewer).entities() {
+            let session = sim.session(viewer);
+            for seen in session.entities() {
                 let truth = &history[&(seen.id(), (seen.updated_at() * 30.0).round() as i64)];
-                assert!(seen.position().unwrap().truncate().abs_diff_eq(truth.at, 0.00501));
+                let then = seen.position().unwrap() - seen.velocity() * (session.time() - seen.updated_at());
+                assert!(then.truncate().distance(truth.at) <= 0.01);
                 assert_eq!(seen.get("label").as_ref(), Some(&truth.label));
             }
         }

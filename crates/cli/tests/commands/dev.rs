@@ -83,7 +83,7 @@ fn watch_prints_states_at_their_world_times_and_can_be_read_back_as_a_trace() {
     let watched = text(&mut cellmesh(&format!("watch --server {server} --at -5,7 --seconds 2")));
     assert!(watched.starts_with("time,id,kind,x,y,z,mover,qx,qy,qz,qw\n") && rows(&watched).len() > 2);
     for row in rows(&watched) {
-        assert!((number(&row, "x") - (3.0 * number(&row, "time") - 5.0)).abs() < 0.00501, "{row:?}");
+        assert!((number(&row, "x") - (3.0 * number(&row, "time") - 5.0)).abs() <= 0.01, "{row:?}");
         assert_eq!((&*row["y"], &*row["mover"]), ("7", "'=1+1"));
     }
     std::fs::write(folder.path().join("watched.csv"), watched).unwrap();

@@ -13,9 +13,6 @@ use super::table::Beat;
 use super::track::Revision;
 use super::view::View;
 
-/// A client that has acknowledged nothing for this long is sent no more entities until it does.
-const STALL: Duration = Duration::from_secs(1);
-
 pub(super) type Entries = Vec<(Handle, Revision)>;
 
 #[derive(Debug)]
@@ -70,10 +67,6 @@ impl Flight {
     pub fn silence(&self, now: Time) -> Duration {
         let oldest = self.updates.get(self.reported).map(|sent| sent.at);
         oldest.map_or(Duration::ZERO, |oldest| now - oldest.max(self.last_report.unwrap_or(oldest)))
-    }
-
-    pub fn is_stalled(&self, now: Time) -> bool {
-        self.silence(now) > STALL
     }
 
     /// Notes the fates that a datagram tells. They are applied in the client's turn, so that its view is fetched from

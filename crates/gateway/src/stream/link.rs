@@ -10,8 +10,9 @@ use cellmesh_wire::stream::Frame;
 /// The link is judged when both have passed.
 const SPELL: Duration = Duration::from_millis(400);
 const SPELL_UPDATES: u32 = 5;
-/// There is a queue if every round trip in a spell was this much longer than the shortest of late.
-const QUEUE: Duration = Duration::from_millis(80);
+/// There is a queue if every round trip in a spell was this much longer than the shortest of late, and a tick besides:
+/// a client may answer only once in each.
+const QUEUE: Duration = Duration::from_millis(45);
 /// The shortest round trip is remembered for between this many spells and twice as many.
 const MEMORY_SPELLS: u32 = 32;
 /// The loss that counts as heavy, as a running mean over about so many updates.
@@ -48,6 +49,7 @@ pub(super) struct Link {
     bounds: (f32, f32),
     /// The share that the link carried when it was last full.
     ceiling: f32,
+    queue: Duration,
     spell: Option<Spell>,
     spells: u32,
     shortest: [Duration; 2],
@@ -56,10 +58,10 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn new(least_bytes: usize, most_bytes: usize) -> Self {
+    pub fn new(least_bytes: usize, most_bytes: usize, tick: Duration) -> Self {
         let (share, shortest) = (most_bytes as f32, [Duration::MAX; 2]);
         let bounds = (share.min(least_bytes as f32), share);
-        Self { share, bounds, ceiling: 0.0, spell: None, spells: 0, shortest, loss: 0.0, lossy_for: 0 }
+        Self { share, bounds, ceiling: 0.0, queue: QUEUE + tick, spell: None, spells: 0, shortest, loss: 0.0, lossy_for: 0 }
     }
 
     pub fn share(&self) -> usize {
@@ -94,7 +96,7 @@ impl Link {
             self.shortest = [Duration::MAX, self.shortest[0]];
         }
         self.shortest[0] = self.shortest[0].min(spell.round_trip);
-        let has_queue = spell.round_trip - self.shortest[0].min(self.shortest[1]) > QUEUE;
+        let has_queue = spell.round_trip - self.shortest[0].min(self.shortest[1]) > self.queue;
         if has_queue || spell.has_loss && self.loss > HEAVY_LOSS.0 {
             // While a queue grows, acknowledgements come more slowly than updates went.
             let slowing = (last.at - spell.after.1).div_duration_f32(now - spell.began).min(1.0);

@@ -98,7 +98,7 @@ impl Streamer {
         if table.frame == 0 || turn.allowance < LEAST_UPDATE_BYTES {
             return 0;
         }
-        if viewer.flight.is_stalled(turn.now) || viewer.flight.room() == 0 {
+        if viewer.is_stalled(turn.now) || viewer.flight.room() == 0 {
             if table.beat.is_multiple_of(PROBE_PERIOD) {
                 packer.probe((turn.now, viewer), table.frame, send);
             }

@@ -18,6 +18,8 @@ use super::sight::Own;
 use super::survey::Ranks;
 use super::view::View;
 
+/// A client that has acknowledged nothing for this long and a tick is sent nothing more until it does.
+const STALL: Duration = Duration::from_secs(1);
 /// The least that an update is cut to for a slow link, the owner's fields aside.
 const LEAST_SHARE_BYTES: usize = 200;
 /// Beyond so many, the processor sees for itself what is being read.
@@ -47,6 +49,7 @@ pub(crate) struct Viewer {
     pub(super) large: Large,
     pub(super) link: Link,
     budget: Budget,
+    patience: Duration,
     pub(super) own_version: u32,
     /// How many entries the last update had, and the bytes that its entities wanted.
     pub(super) last_entries: usize,
@@ -56,6 +59,7 @@ pub(crate) struct Viewer {
 impl Viewer {
     pub fn new(schema: &Schema) -> Self {
         let own_bytes = schema.kinds.iter().map(|kind| kind.bytes_for(Audience::Owner)).max().unwrap_or(0);
+        let tick = Duration::from_secs(1) / schema.rules.tick_rate;
         Self {
             inputs: Inputs::default(),
             view: View::default(),
@@ -63,7 +67,8 @@ impl Viewer {
             rota: Rota::new(&schema.rules),
             flight: Flight::default(),
             large: Large::default(),
-            link: Link::new(LEAST_SHARE_BYTES + own_bytes, schema.rules.update_bytes()),
+            link: Link::new(LEAST_SHARE_BYTES + own_bytes, schema.rules.update_bytes(), tick),
+            patience: STALL + tick,
             budget: Budget::new(&schema.rules),
             acknowledged: (0, Time(0)),
             own_record: Vec::new(),
@@ -122,6 +127,10 @@ impl Viewer {
         self.flight.silence(now)
     }
 
+    pub(super) fn is_stalled(&self, now: Time) -> bool {
+        self.silence(now) > self.patience
+    }
+
     /// Whether the updates' numbers are about to run out.
     pub fn is_exhausted(&self) -> bool {
         self.flight.last_number() > u32::MAX - (1 << 16)
@@ -136,7 +145,7 @@ impl Viewer {
         let own = if self.own_version == self.flight.own_acknowledged { 0 } else { self.own_record.len() };
         let spare = allowance.saturating_sub(super::LEAST_UPDATE_BYTES + own);
         let messages = spare - self.wanted_bytes.min(spare / 3);
-        (allowance, if self.flight.is_stalled(now) { 0 } else { messages })
+        (allowance, if self.is_stalled(now) { 0 } else { messages })
     }
 
     /// Ends it. `bytes` have gone on the wire, `message_bytes` of them in messages.

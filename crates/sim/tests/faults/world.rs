@@ -1,13 +1,14 @@
 //! A small game written against the cell's own interface, with a schema made at run time.
 
 use bytes::Bytes;
-use cellmesh_cell::{Admission, Cell, Logic, Newborn};
+use cellmesh_cell::{Admission, Cell, Hearers, Logic, Newborn};
 use cellmesh_client::Client;
 use cellmesh_sim::{Conditions, Sim};
+use cellmesh_wire::entity::PlayerMessage;
 use cellmesh_wire::feed::Notice;
 use cellmesh_wire::play::Visit;
 use cellmesh_wire::schema::{
-    Audience, Body, Field, FieldType, Kind, MessageType, Rules, Scalar, Schema, Shape,
+    Audience, Body, Delivery, Field, FieldType, Kind, MessageType, Priority, Rules, Scalar, Schema, Shape, Sight,
 };
 use cellmesh_wire::{Tag, Tick, put_sized, record};
 use glam::{DVec2, DVec3};
@@ -15,6 +16,7 @@ use glam::{DVec2, DVec3};
 const ANT: Tag = Tag(1);
 const QUEEN: Tag = Tag(2);
 const POKE: Tag = Tag(3);
+const BUZZ: Tag = Tag(6);
 const AGE: Tag = Tag(4);
 const MOOD: Tag = Tag(5);
 
@@ -27,15 +29,17 @@ fn schema() -> Schema {
     };
     let fields = vec![field(AGE, "age", Scalar::Signed(8)), field(MOOD, "mood", Scalar::Text(8))];
     let kind =
-        |tag, name: &str, body| Kind { tag, name: name.into(), body, groups: vec![], fields: fields.clone() };
+        |tag, name: &str, body| Kind { tag, name: name.into(), body, sight: Sight::default(), groups: vec![], fields: fields.clone() };
+    let message = |tag, name: &str, delivery| MessageType { tag, name: name.into(), from_players: true, delivery, priority: Priority::Normal, fields: fields.clone() };
     let body = Body { flat: true, step: 0.01, sense: 15.0, max_speed: 40.0, radius: 1.0 };
     Schema {
         name: "ants".into(),
         rules: Rules { flat: true, view_range: Some(60.0), ..Rules::default() },
         kinds: vec![kind(ANT, "ant", Some(body)), kind(QUEEN, "queen", None)],
-        messages: vec![MessageType { tag: POKE, name: "poke".into(), from_players: true, fields }],
+        messages: vec![message(POKE, "poke", Delivery::DirectDiscrete), message(BUZZ, "buzz", Delivery::IndirectDiscrete(20.0))],
         input: Some(POKE),
         facts: vec![],
+        occluders: vec![(DVec3::new(30.0, 30.0, -1.0), DVec3::new(31.0, 31.0, 1.0))],
     }
 }
 
@@ -83,6 +87,7 @@ impl Logic for Ants {
                 .collect();
             let now = senses.tick();
             targets.into_iter().for_each(|target| turn.send(target, POKE, Bytes::new()));
+            turn.proclaim(Hearers::Near, PlayerMessage { tag: BUZZ, request: None, record: record_of(now.0).into() });
             let (at, fields) = turn.state_mut();
             (*at, *fields) = (DVec2::from_angle(0.02).rotate(at.truncate()).extend(0.0), record_of(now.0));
         }
@@ -118,7 +123,7 @@ impl World {
                 let client = self.sim.client(player).0;
                 let _ = client.send_input(now, (POKE, "poke"), &record_of(now.0));
                 let _ = client.send_message((POKE, "poke"), &record_of(now.0), true);
-                client.view().iter().for_each(|seen| drop((seen.position(), seen.record())));
+                client.view().iter().for_each(|seen| drop((seen.position(client.frame()), seen.record())));
             }
             self.sim.step();
             while self.sim.check_next() {}
