@@ -10,9 +10,6 @@ use super::driver::{Driver, NodeOptions, Stop};
 use crate::game::{Runner, Timing, update};
 use crate::{CellId, Context, EntityId, Error, Game, State, Tick};
 
-/// The longest that a cell with nothing to do leaves its ticks: well within the lag at which it would skip them.
-const LONGEST_DOZE: Duration = Duration::from_millis(200);
-
 /// How a [`Cell`] joins a mesh.
 #[must_use]
 pub struct CellBuilder {
@@ -152,7 +149,8 @@ impl Cell {
                 && self.cell.member().roster().version == version
             {
                 self.driver.send(&mut self.cell);
-                self.driver.wait(&mut self.cell, LONGEST_DOZE)?;
+                let span = self.driver.doze_span(self.cell.member());
+                self.driver.wait(&mut self.cell, span)?;
             }
         }
         Ok(())

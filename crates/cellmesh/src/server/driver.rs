@@ -10,6 +10,7 @@ use bytes::Bytes;
 use cellmesh_net::http::{Answer, Call, HttpServer, Question, Site};
 use cellmesh_net::links::{LinkEvent, Links, Secret};
 use cellmesh_wire::Time;
+use cellmesh_wire::control::REPORT_PERIOD_S;
 use cellmesh_wire::member::Member;
 use cellmesh_wire::node::{Action, Node, Peer};
 
@@ -91,7 +92,7 @@ impl Driver {
             caller,
             sites: Vec::new(),
             started: Instant::now(),
-            awake_until: Instant::now(),
+            awake_until: Instant::now() + DOZE_AFTER,
             events: Vec::new(),
         };
         if let Some(admin) = options.admin {
@@ -147,6 +148,17 @@ impl Driver {
     /// Whether nothing has lately kept the node awake.
     pub fn may_doze(&self) -> bool {
         self.awake_until <= Instant::now()
+    }
+
+    /// The time until the cells next report, which is well within the lag at which a cell skips ticks. Nodes that doze
+    /// until then all wake together, which costs the machine and the master far less than one after another.
+    pub fn doze_span(&self, member: &Member) -> Duration {
+        let (now, longest) = (self.now(), Duration::from_secs_f64(REPORT_PERIOD_S));
+        let Some((timetable, world)) = member.timetable().zip(member.roster().world.as_ref()) else {
+            return longest;
+        };
+        let (tick, period) = (timetable.tick_at(now), world.schema.rules.ticks_in(REPORT_PERIOD_S).max(1));
+        (timetable.start_of(tick + (period - tick.0.rem_euclid(period))) - now).min(longest)
     }
 
     /// Keeps every cell awake, with an empty frame that its machine does not see.

@@ -155,9 +155,8 @@ impl Worker {
         set.map_err(|error| Error::new(format!("cannot wait for clients: {error}")))?;
         if is_dozing {
             self.driver.send(&mut self.gateway);
-            let next_ping = self.gateway.member().poll_timeout();
-            let patience = next_ping.map_or(Duration::MAX, |due| due - self.driver.now());
-            return self.driver.wait(&mut self.gateway, patience);
+            let span = self.driver.doze_span(self.gateway.member());
+            return self.driver.wait(&mut self.gateway, span);
         }
         let patience = match (is_busy, self.quic.is_handshaking()) {
             (true, _) => Duration::ZERO,
