@@ -35,7 +35,8 @@ struct Postcard;
 
 impl Think for Rambler {
     fn think(&mut self, world: &mut Context) {
-        self.at = (self.at + world.input::<Course>().direction * 5.0 * world.dt()).clamp(DVec2::ZERO, DVec2::splat(SIDE));
+        self.at = (self.at + world.input::<Course>().direction * 5.0 * world.dt())
+            .clamp(DVec2::ZERO, DVec2::splat(SIDE));
         match world.random().below(100) {
             0 => world.emit(Whistle),
             1 => world.tell(Postcard),
@@ -64,8 +65,15 @@ impl Bot for Hiker {
 #[test]
 fn after_hours_with_hundreds_of_clients_delay_and_memory_are_as_they_were() {
     // One tick a second, so that two hours take seconds.
-    let game = Game::new("ramble").tick_rate(1).view_range(40.0).input::<Course>().kind::<Rambler>().kind::<Litter>();
-    let game = game.tells::<Postcard>().delivers::<Whistle>(Delivery::IndirectDiscrete { range: 40.0 }, Priority::Low);
+    let game = Game::new("ramble")
+        .tick_rate(1)
+        .view_range(40.0)
+        .input::<Course>()
+        .kind::<Rambler>()
+        .kind::<Litter>();
+    let game = game
+        .tells::<Postcard>()
+        .delivers::<Whistle>(Delivery::IndirectDiscrete { range: 40.0 }, Priority::Low);
     let game = game.bots(Hiker).on_join(|player| {
         let mut random = player.random();
         player.spawn(Rambler { at: DVec2::new(random.range(0.0..SIDE), random.range(0.0..SIDE)) })
@@ -74,7 +82,13 @@ fn after_hours_with_hundreds_of_clients_delay_and_memory_are_as_they_were() {
     let mut run = |minutes: u32| {
         let mut delay_s = 0.0;
         let memory = allocation_counter::measure(|| {
-            let poor = || Simulation::builder(&game).client_links(Duration::from_millis(50), Duration::from_millis(20), 0.02);
+            let poor = || {
+                Simulation::builder(&game).client_links(
+                    Duration::from_millis(50),
+                    Duration::from_millis(20),
+                    0.02,
+                )
+            };
             let sim = sim.get_or_insert_with(|| poor().cells(2).bots(200).start().unwrap());
             let viewer = *viewer.get_or_insert_with(|| sim.watch(DVec2::splat(SIDE / 2.0)));
             for _ in 0..minutes * 60 {
@@ -88,6 +102,9 @@ fn after_hours_with_hundreds_of_clients_delay_and_memory_are_as_they_were() {
         (delay_s, memory.bytes_current as f64)
     };
     let ((early_delay_s, held), (late_delay_s, grown)) = (run(60), run(60));
-    assert!(late_delay_s < early_delay_s + 0.02 && late_delay_s < 0.1, "{early_delay_s} s, then {late_delay_s}");
+    assert!(
+        late_delay_s < early_delay_s + 0.02 && late_delay_s < 0.1,
+        "{early_delay_s} s, then {late_delay_s}"
+    );
     assert!(grown < 0.05 * held, "{held} bytes, then {grown} more");
 }

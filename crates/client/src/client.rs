@@ -263,7 +263,8 @@ impl Client {
         let (inputs_before, unreceived) = self.inputs.unreceived();
         let mut unreceived = unreceived.peekable();
         let patience = self.tick_period() * 3 / 2;
-        let acknowledges = self.owes_acknowledgement && now - self.last_input >= patience.min(MAX_ACKNOWLEDGEMENT_DELAY);
+        let acknowledges =
+            self.owes_acknowledgement && now - self.last_input >= patience.min(MAX_ACKNOWLEDGEMENT_DELAY);
         let repeats = unreceived.peek().is_some() && now - self.last_datagram >= patience;
         if !(self.has_new_input || acknowledges || repeats) {
             return None;

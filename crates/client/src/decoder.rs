@@ -90,8 +90,11 @@ impl Decoder {
             prefetch_at(self.view.confirmed.as_ptr().wrapping_add(handle.into()), 1);
         }
         for index in 0..self.handles.len() + LOOK_AHEAD {
-            let later = self.handles.get(index).and_then(|&handle| *self.view.tracked.get(usize::from(handle))?);
-            later.into_iter().for_each(|each| self.view.shelves[usize::from(each.kind)].prefetch(each.row, LOOK_AHEAD));
+            let later =
+                self.handles.get(index).and_then(|&handle| *self.view.tracked.get(usize::from(handle))?);
+            later
+                .into_iter()
+                .for_each(|each| self.view.shelves[usize::from(each.kind)].prefetch(each.row, LOOK_AHEAD));
             if let Some(index) = index.checked_sub(LOOK_AHEAD) {
                 self.read_state(self.handles[index], header, false, bits)?;
             }

@@ -35,7 +35,8 @@ impl Editions {
     pub fn offer(&mut self, schema: &Schema) {
         if self.newest.1.schema != *schema {
             let next = (self.newest.0.wrapping_add(1), edition_of(schema));
-            self.older.extend(Some(std::mem::replace(&mut self.newest, next)).filter(|old| old.1.sessions > 0));
+            self.older
+                .extend(Some(std::mem::replace(&mut self.newest, next)).filter(|old| old.1.sessions > 0));
         }
     }
 

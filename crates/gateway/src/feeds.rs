@@ -95,7 +95,11 @@ impl Feeds {
     }
 
     /// The changes of subscription for each cell. After a renewal, what has not been needed for a while is let go.
-    pub fn take_requests(&mut self, now: Tick, has_renewed: bool) -> impl Iterator<Item = (CellId, Vec<(Chunk, Option<Tick>)>)> {
+    pub fn take_requests(
+        &mut self,
+        now: Tick,
+        has_renewed: bool,
+    ) -> impl Iterator<Item = (CellId, Vec<(Chunk, Option<Tick>)>)> {
         if has_renewed {
             for (chunk, _) in self.subscribed.extract_if(.., |_, times| now - times.1 > self.linger_ticks) {
                 self.mirror.close(chunk);

@@ -54,7 +54,10 @@ impl Sessions {
 
     /// Begins to fetch what a session's ticks touch.
     pub fn prefetch(&self, id: SessionId) {
-        self.by_id.get(&id).into_iter().for_each(|&place| Session::prefetch_front(&self.places[place as usize]));
+        self.by_id
+            .get(&id)
+            .into_iter()
+            .for_each(|&place| Session::prefetch_front(&self.places[place as usize]));
     }
 
     pub fn of_link(&mut self, link: ClientLink) -> Option<&mut Session> {

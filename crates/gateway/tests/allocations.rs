@@ -43,13 +43,30 @@ impl Clients for Sink {
 fn gateway(tempo: Tempo) -> Gateway {
     let ty = FieldType { scalar: Scalar::Unsigned(1), shape: Shape::One };
     let fields = vec![Field { tag: TALK, name: "word".into(), audience: Audience::Everyone, ty }];
-    let message = |tag, name: &str, delivery| MessageType { tag, name: name.into(), from_players: true, delivery, priority: Priority::Normal, fields: fields.clone() };
+    let message = |tag, name: &str, delivery| MessageType {
+        tag,
+        name: name.into(),
+        from_players: true,
+        delivery,
+        priority: Priority::Normal,
+        fields: fields.clone(),
+    };
     let body = Some(Body { flat: true, step: 0.01, sense: 0.0, max_speed: 100.0, radius: 0.0 });
     let schema = Schema {
         name: "ring".into(),
         rules: Rules { tick_rate: 15, update_every: 1, ..Rules::default() },
-        kinds: vec![Kind { tag: TALK, name: "dancer".into(), body, sight: Sight::default(), groups: vec![], fields: vec![] }],
-        messages: vec![message(TALK, "talk", Delivery::DirectDiscrete), message(NOISE, "noise", Delivery::IndirectDiscrete(9.0))],
+        kinds: vec![Kind {
+            tag: TALK,
+            name: "dancer".into(),
+            body,
+            sight: Sight::default(),
+            groups: vec![],
+            fields: vec![],
+        }],
+        messages: vec![
+            message(TALK, "talk", Delivery::DirectDiscrete),
+            message(NOISE, "noise", Delivery::IndirectDiscrete(9.0)),
+        ],
         input: Some(TALK),
         facts: vec![],
         occluders: vec![],
@@ -63,26 +80,49 @@ fn gateway(tempo: Tempo) -> Gateway {
     }
     for link in 0..PLAYERS {
         gateway.handle_connected(Time(0), link);
-        gateway.handle_message(Time(0), link, &encode(&FromClient::Hello(PROTOCOL_VERSION, encode(&Visit::Play(String::new())))));
+        gateway.handle_message(
+            Time(0),
+            link,
+            &encode(&FromClient::Hello(PROTOCOL_VERSION, encode(&Visit::Play(String::new())))),
+        );
     }
     gateway
 }
 
 /// From the second tick on, every player moves, has had all its deeds, is told something and makes a noise.
 fn feed(tick: Tick, word: &[u8]) -> Feed {
-    let (mut feed, mut items, done) = (Feed { tick, ..Feed::default() }, Vec::new(), (tick.0 - 3).max(0) as u64);
+    let (mut feed, mut items, done) =
+        (Feed { tick, ..Feed::default() }, Vec::new(), (tick.0 - 3).max(0) as u64);
     for number in 1..=PLAYERS {
         let (id, session, epoch) = (EntityId(number), SessionId(number), Epoch(0));
-        let at: DVec3 = (DVec2::from_angle(tick.0 as f64 / 3.0 + number as f64) + DVec2::X * number as f64).extend(0.0);
+        let at: DVec3 =
+            (DVec2::from_angle(tick.0 as f64 / 3.0 + number as f64) + DVec2::X * number as f64).extend(0.0);
         Item::Put(Put { id, epoch, kind: 0, at, moving: None, record: &[] }).write(&mut items);
         let (deeds_received, inputs_applied, own_record) = (2 * done, done as u32, pool::copy(word));
-        feed.seats.push(SeatReport { session, entity: id, epoch, next_owner: None, at, deeds_received, inputs_applied, inputs_waiting: 0, own_record });
-        for (tag, to) in [(TALK, Address::Player(session, tick.0 as u64 - 2)), (NOISE, Address::Near { at, kind: 0, seen_by: None })] {
+        feed.seats.push(SeatReport {
+            session,
+            entity: id,
+            epoch,
+            next_owner: None,
+            at,
+            deeds_received,
+            inputs_applied,
+            inputs_waiting: 0,
+            own_record,
+        });
+        for (tag, to) in [
+            (TALK, Address::Player(session, tick.0 as u64 - 2)),
+            (NOISE, Address::Near { at, kind: 0, seen_by: None }),
+        ] {
             let notice = Notice::Message(PlayerMessage { tag, request: None, record: pool::copy(word) });
             feed.posts.push(Post { from: id, came_from: None, to, notice });
         }
     }
-    feed.news.push(News { chunk: Chunk::default(), whole_since: (tick.0 == 2).then_some(Tick(3)), items: items.into() });
+    feed.news.push(News {
+        chunk: Chunk::default(),
+        whole_since: (tick.0 == 2).then_some(Tick(3)),
+        items: items.into(),
+    });
     feed
 }
 
@@ -90,8 +130,10 @@ fn feed(tick: Tick, word: &[u8]) -> Feed {
 fn a_gateway_does_not_allocate_for_each_input_message_or_update() {
     let (tempo, mut word) = (Tempo::full_speed(Time(0)), Vec::new());
     record::push(&mut word, TALK, Audience::Everyone, |out| out.push(7));
-    let talk = encode(&FromClient::Message(PlayerMessage { tag: TALK, request: None, record: pool::copy(&word) }));
-    let (mut gateway, mut sink, mut uplink) = (gateway(tempo), Sink(vec![0; PLAYERS as usize]), Vec::with_capacity(99));
+    let talk =
+        encode(&FromClient::Message(PlayerMessage { tag: TALK, request: None, record: pool::copy(&word) }));
+    let (mut gateway, mut sink, mut uplink) =
+        (gateway(tempo), Sink(vec![0; PLAYERS as usize]), Vec::with_capacity(99));
     let mut frame = |tick: Tick| {
         let (now, feed) = (Timetable::new(tempo, 15).after(tick, 1), encode(&feed(tick, &word)));
         let updates = gateway.report().sent_updates;
@@ -110,7 +152,11 @@ fn a_gateway_does_not_allocate_for_each_input_message_or_update() {
         (memory.count_total, gateway.report().sent_updates - updates)
     };
     (2..200).for_each(|tick| _ = frame(Tick(tick)));
-    let (allocations, updates) = (200..250).map(|tick| frame(Tick(tick))).fold((0, 0), |sum, each| (sum.0 + each.0, sum.1 + each.1));
+    let (allocations, updates) =
+        (200..250).map(|tick| frame(Tick(tick))).fold((0, 0), |sum, each| (sum.0 + each.0, sum.1 + each.1));
     // A frame has 400 each of inputs, messages in, messages out and noises.
-    assert!(updates / 50 > 100 * PLAYERS && allocations / 50 < 50, "{allocations} allocations for {updates} updates");
+    assert!(
+        updates / 50 > 100 * PLAYERS && allocations / 50 < 50,
+        "{allocations} allocations for {updates} updates"
+    );
 }

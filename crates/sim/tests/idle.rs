@@ -49,7 +49,15 @@ impl Pair {
 #[test]
 fn an_idle_cell_wakes_only_to_report_until_a_gateway_looks() {
     let (name, rules, now) = ("empty".into(), Rules::default(), Time(0));
-    let schema = Schema { name, rules, kinds: vec![], messages: vec![], input: None, facts: vec![] };
+    let schema = Schema {
+        name,
+        rules,
+        kinds: vec![],
+        messages: vec![],
+        input: None,
+        facts: vec![],
+        occluders: vec![],
+    };
     let master = Master::new(Options { cells_to_start: 1, seed: 0, guests: true, schema: None });
     let mut pair = Pair { master, cell: Cell::new(now, schema, "cell".into()), now };
     pair.run_to(90);

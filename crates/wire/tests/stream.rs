@@ -1,9 +1,9 @@
 //! The stream's codes read back what was written.
 
+use cellmesh_wire::Tag;
 use cellmesh_wire::play::Uplink;
 use cellmesh_wire::schema::{Audience, Body, Field, FieldType, Kind, Scalar, Shape, Sight};
 use cellmesh_wire::stream::*;
-use cellmesh_wire::Tag;
 use glam::DVec3;
 use proptest::collection::{btree_set, vec};
 use proptest::prelude::*;
@@ -15,10 +15,23 @@ fn any_size<T: Arbitrary + std::ops::Shr<u32, Output = T>>(bits: u32) -> impl St
 
 /// A position, three columns that are predicted, and two that are not.
 fn layout() -> Layout {
-    let scalars = [Scalar::Floats { count: 2, wide: true, step: Some(0.5) }, Scalar::Rotation(9), Scalar::Angle(8)];
-    let field = |(tag, scalar)| Field { tag: Tag(tag), name: String::new(), audience: Audience::Everyone, ty: FieldType { scalar, shape: Shape::One } };
+    let scalars =
+        [Scalar::Floats { count: 2, wide: true, step: Some(0.5) }, Scalar::Rotation(9), Scalar::Angle(8)];
+    let field = |(tag, scalar)| Field {
+        tag: Tag(tag),
+        name: String::new(),
+        audience: Audience::Everyone,
+        ty: FieldType { scalar, shape: Shape::One },
+    };
     let body = Some(Body { flat: false, step: 0.01, sense: 0.0, max_speed: 0.0, radius: 0.0 });
-    Layout::of(&Kind { tag: Tag(0), name: String::new(), body, sight: Sight::default(), groups: vec![], fields: (0..).zip(scalars).map(field).collect() })
+    Layout::of(&Kind {
+        tag: Tag(0),
+        name: String::new(),
+        body,
+        sight: Sight::default(),
+        groups: vec![],
+        fields: (0..).zip(scalars).map(field).collect(),
+    })
 }
 
 /// The frames since the last state, a move, a velocity or none, and changes to some of the other lanes.

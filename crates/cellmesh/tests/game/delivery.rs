@@ -58,7 +58,9 @@ fn heard(sim: &mut Simulation, player: Player) -> Vec<(&'static str, i64, Entity
             .or(message.read().map(|Gauge { value }| ("gauge", value)))
             .or(message.read().map(|Bang { value }| ("bang", value)))
             .or(message.read().map(|Boom { value }| ("boom", value)))
-            .or(message.read().map(|Scroll { text }| ("scroll", text.iter().map(|&byte| i64::from(byte)).sum())))?;
+            .or(message
+                .read()
+                .map(|Scroll { text }| ("scroll", text.iter().map(|&byte| i64::from(byte)).sum())))?;
         Some((name, value, message.sender()))
     };
     events(sim.session(player)).into_iter().filter_map(read).collect()
@@ -85,7 +87,8 @@ fn direct_messages_reach_a_player_a_group_and_the_zone_in_order_through_loss_and
             actor.at.x += 30.0 * world.dt();
         }
     });
-    let poor = Simulation::builder(&game).client_links(Duration::from_millis(50), Duration::from_millis(40), 0.1);
+    let poor =
+        Simulation::builder(&game).client_links(Duration::from_millis(50), Duration::from_millis(40), 0.1);
     let mut sim = poor.cells(9).gateways(2).start().unwrap();
     let [speaker, leaver, outsider] = ["10", "100", "190"].map(|name| sim.join(name));
     let spectator = sim.watch(DVec2::ZERO);
@@ -185,7 +188,8 @@ fn an_overloaded_zone_puts_off_messages_of_low_priority_and_loses_none() {
         }
         sim.run_seconds(3.0);
         assert_eq!(sim.session(player).speed(), 1.0);
-        let (chats, notes): (Vec<_>, Vec<_>) = actor(&sim, 10).notes().into_iter().partition(|note| note.1 < 0);
+        let (chats, notes): (Vec<_>, Vec<_>) =
+            actor(&sim, 10).notes().into_iter().partition(|note| note.1 < 0);
         assert!(chats.iter().map(|note| -note.1).eq(1..=8) && notes.iter().map(|note| note.1).eq(1..=8));
         (notes[7].0 - notes[0].0, chats[7].0 - notes[0].0)
     };

@@ -41,15 +41,22 @@ struct Bulletin {
 /// and face along x, unless their name is "hermit".
 fn swarm(count: u32, tells: bool) -> Game {
     let game = Game::new("swarm").view_range(300.0).data("tells", tells, &[]).tells::<Bulletin>();
-    let game = game.kind_with::<Gnat>(|kind| kind.facing("yaw")).kind_with::<Hornet>(|kind| kind.importance(8.0));
-    game.on_join(|player| player.spawn(Gnat { at: DVec2::X * if player.name() == "hermit" { 480.0 } else { 0.0 }, yaw: 0.0 }))
-        .on_start(move |world| {
-            let mut random = world.random();
-            for index in 0..count {
-                let at = random.direction() * 200.0 * random.range(0.0..1.0).sqrt();
-                _ = if index % 10 == 0 { world.spawn(Hornet { at, yaw: 0.0 }) } else { world.spawn(Gnat { at, yaw: 0.0 }) };
-            }
-        })
+    let game =
+        game.kind_with::<Gnat>(|kind| kind.facing("yaw")).kind_with::<Hornet>(|kind| kind.importance(8.0));
+    game.on_join(|player| {
+        player.spawn(Gnat { at: DVec2::X * if player.name() == "hermit" { 480.0 } else { 0.0 }, yaw: 0.0 })
+    })
+    .on_start(move |world| {
+        let mut random = world.random();
+        for index in 0..count {
+            let at = random.direction() * 200.0 * random.range(0.0..1.0).sqrt();
+            _ = if index % 10 == 0 {
+                world.spawn(Hornet { at, yaw: 0.0 })
+            } else {
+                world.spawn(Gnat { at, yaw: 0.0 })
+            };
+        }
+    })
 }
 
 /// For each player: each entity's kind, position and updates a second.
@@ -69,7 +76,8 @@ fn rates<const N: usize>(sim: &mut Simulation, players: [Player; N], seconds: u3
     std::array::from_fn(|index| {
         let rate = |id| f64::from(counts[index][&id].1) / f64::from(seconds);
         let seen = sim.session(players[index]).entities();
-        seen.map(|each| (each.kind().to_owned(), each.position().unwrap().truncate(), rate(each.id()))).collect()
+        seen.map(|each| (each.kind().to_owned(), each.position().unwrap().truncate(), rate(each.id())))
+            .collect()
     })
 }
 
@@ -91,7 +99,9 @@ fn what_is_near_in_front_or_important_comes_more_often_and_nothing_starves() {
     assert!(mean(&rates, |_, at| at.length() < 33.0) > 14.5);
     assert!(gnats(45.0, 60.0, 1.0) > 1.5 * gnats(150.0, 200.0, 1.0));
     assert!(gnats(45.0, 70.0, 1.0) > 1.5 * gnats(45.0, 70.0, -1.0));
-    assert!(mean(&rates, |kind, at| kind == "hornet" && at.length() > 100.0) > 1.5 * gnats(100.0, 200.0, 1.0));
+    assert!(
+        mean(&rates, |kind, at| kind == "hornet" && at.length() > 100.0) > 1.5 * gnats(100.0, 200.0, 1.0)
+    );
     assert!(rates.len() == 3001 && rates.iter().all(|each| each.2 >= 0.2));
 }
 
@@ -169,14 +179,21 @@ fn a_busy_gateway_thins_only_those_who_watch_the_crush_then_slows_the_zone_and_s
     // The rates of the crowd's near and far, and of the hermit's view.
     let measure = |sim: &mut Simulation, seconds| {
         let [crush, quiet] = rates(sim, players, seconds);
-        [mean(&crush, |_, at| at.length() < 50.0), mean(&crush, |_, at| at.length() > 150.0), mean(&quiet, |_, _| true)]
+        [
+            mean(&crush, |_, at| at.length() < 50.0),
+            mean(&crush, |_, at| at.length() > 150.0),
+            mean(&quiet, |_, _| true),
+        ]
     };
     let [_, usual, _] = measure(&mut sim, 2);
     let full_frame_us = 41.0 * (15.0 + 1100.0 * 0.02);
     sim.set_machine_speeds(f64::INFINITY, full_frame_us * 15e-6 / 0.85);
     sim.run_seconds(3.0);
     let [near, far, quiet] = measure(&mut sim, 3);
-    assert!(near > 14.5 && quiet > 14.5 && (1.0..usual * 0.8).contains(&far), "{near}, {quiet}, {far} of {usual}");
+    assert!(
+        near > 14.5 && quiet > 14.5 && (1.0..usual * 0.8).contains(&far),
+        "{near}, {quiet}, {far} of {usual}"
+    );
     assert_eq!(sim.session(hermit).speed(), 1.0);
 
     sim.set_machine_speeds(f64::INFINITY, full_frame_us * 15e-6 / 3.0);
@@ -185,5 +202,8 @@ fn a_busy_gateway_thins_only_those_who_watch_the_crush_then_slows_the_zone_and_s
     sim.set_machine_speeds(f64::INFINITY, f64::INFINITY);
     (0..30).for_each(|_| sim.step());
     let [near, far, _] = measure(&mut sim, 1);
-    assert!(sim.session(hermit).speed() == 1.0 && near > 14.5 && far > usual * 0.85, "{near}, {far} of {usual}");
+    assert!(
+        sim.session(hermit).speed() == 1.0 && near > 14.5 && far > usual * 0.85,
+        "{near}, {far} of {usual}"
+    );
 }

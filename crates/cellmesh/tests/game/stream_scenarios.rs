@@ -17,7 +17,8 @@ fn a_client_who_joins_five_thousand_gets_the_nearest_first_inside_the_budget() {
     let (viewer, mut count) = (sim.watch(DVec2::ZERO), 0);
     while count < 5000 {
         sim.step();
-        let held: Vec<_> = sim.session(viewer).entities().map(|each| each.position().unwrap().length()).collect();
+        let held: Vec<_> =
+            sim.session(viewer).entities().map(|each| each.position().unwrap().length()).collect();
         count = held.len();
         assert!(held.iter().all(|&distance| distance < distances[count - 1] + 0.02));
         assert!(sim.tick().number() < 7 * 30, "{count} have come");
@@ -52,10 +53,16 @@ impl Think for Banner {
 #[test]
 fn an_entity_larger_than_a_datagram_arrives_in_parts_and_is_never_seen_torn() {
     let game = Game::new("banners").kind::<Banner>().on_start(|world| {
-        (0..3).for_each(|y| _ = world.spawn(Banner { at: DVec2::Y * f64::from(y), picture: picture(0), edition: 0 }));
+        (0..3).for_each(|y| {
+            _ = world.spawn(Banner { at: DVec2::Y * f64::from(y), picture: picture(0), edition: 0 })
+        });
     });
     for seed in 0..4 {
-        let poor = Simulation::builder(&game).client_links(Duration::from_millis(50), Duration::from_millis(90), 0.1);
+        let poor = Simulation::builder(&game).client_links(
+            Duration::from_millis(50),
+            Duration::from_millis(90),
+            0.1,
+        );
         let mut sim = poor.seed(seed).start().unwrap();
         let (viewer, mut editions) = (sim.watch(DVec2::ZERO), [0; 4]);
         for _ in 0..14 * 30 {
@@ -68,7 +75,9 @@ fn an_entity_larger_than_a_datagram_arrives_in_parts_and_is_never_seen_torn() {
         }
         let session = sim.session(viewer);
         let is_current = |x: f64| (x - 2.0 * session.time()).abs() <= 0.01;
-        let current = session.entities().filter(|each| each.get("edition") == Some(3u8) && is_current(each.position().unwrap().x));
+        let current = session
+            .entities()
+            .filter(|each| each.get("edition") == Some(3u8) && is_current(each.position().unwrap().x));
         assert!(current.count() == 3 && editions[0] > 0, "{editions:?}");
         assert!(sim.down_bytes_per_s_max() <= 22_000 && sim.disconnection(viewer).is_none());
     }
@@ -76,7 +85,9 @@ fn an_entity_larger_than_a_datagram_arrives_in_parts_and_is_never_seen_torn() {
 
 #[test]
 fn a_large_entity_that_dies_on_its_way_is_dropped() {
-    let game = Game::new("fleeting").kind::<Fleeting>().on_start(|world| _ = world.spawn(Fleeting { at: DVec2::ZERO, picture: picture(0) }));
+    let game = Game::new("fleeting")
+        .kind::<Fleeting>()
+        .on_start(|world| _ = world.spawn(Fleeting { at: DVec2::ZERO, picture: picture(0) }));
     let mut sim = start(&game, 1);
     let viewer = sim.watch(DVec2::ZERO);
     sim.run_seconds(3.0);
@@ -105,9 +116,17 @@ fn past_the_stated_size_there_is_an_error_at_the_write_or_the_declaration() {
     struct Mural {
         picture: Blob<70_000>,
     }
-    assert_eq!(Blob::<20_000>::new(&[0; 20_001]).unwrap_err().to_string(), "20001 bytes do not fit the limit of 20000");
-    let refused = Simulation::builder(&Game::new("murals").driven_kind::<Mural>(|kind| kind)).start().err().unwrap();
-    assert!(refused.to_string().ends_with("the fields that everyone sees can take 70012 bytes; the limit is 65536"));
+    assert_eq!(
+        Blob::<20_000>::new(&[0; 20_001]).unwrap_err().to_string(),
+        "20001 bytes do not fit the limit of 20000"
+    );
+    let refused =
+        Simulation::builder(&Game::new("murals").driven_kind::<Mural>(|kind| kind)).start().err().unwrap();
+    assert!(
+        refused
+            .to_string()
+            .ends_with("the fields that everyone sees can take 70012 bytes; the limit is 65536")
+    );
 }
 
 #[test]

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use cellmesh::client::Event;
 use cellmesh::sim::{Player, Simulation};
-use cellmesh::{Context, DVec2, Delivery, Entity, EntityId, Game, KindOptions, Message, Priority, Random, Think};
+use cellmesh::{
+    Context, DVec2, Delivery, Entity, EntityId, Game, KindOptions, Message, Priority, Random, Think,
+};
 
 use crate::harness::start;
 use crate::players::events;
@@ -78,16 +80,23 @@ fn field(habit: Habit) -> Game {
 fn seen(sim: &mut Simulation, player: Player) -> Vec<i64> {
     let session = sim.session(player);
     let others = session.entities().filter(|each| Some(each.id()) != session.id());
-    others.map(|each| each.position().unwrap().x.round() as i64).collect::<BTreeSet<_>>().into_iter().collect()
+    others
+        .map(|each| each.position().unwrap().x.round() as i64)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect()
 }
 
 #[test]
 fn each_kind_has_its_range_and_what_is_always_visible_has_none() {
-    let game = field(|_, _| {}).view_range(100.0).occluder(DVec2::new(500.0, -9.0), DVec2::new(501.0, 9.0)).on_start(|world| {
-        [99.0, 101.0].into_iter().for_each(|x| _ = world.spawn(scout(x, 0.0, 1)));
-        [9.0, 11.0].into_iter().for_each(|x| _ = world.spawn(Pebble { at: DVec2::X * x }));
-        world.spawn_at(cellmesh::Tick::ZERO + 45, Tower { at: DVec2::X * 50_000.0 });
-    });
+    let game = field(|_, _| {})
+        .view_range(100.0)
+        .occluder(DVec2::new(500.0, -9.0), DVec2::new(501.0, 9.0))
+        .on_start(|world| {
+            [99.0, 101.0].into_iter().for_each(|x| _ = world.spawn(scout(x, 0.0, 1)));
+            [9.0, 11.0].into_iter().for_each(|x| _ = world.spawn(Pebble { at: DVec2::X * x }));
+            world.spawn_at(cellmesh::Tick::ZERO + 45, Tower { at: DVec2::X * 50_000.0 });
+        });
     let mut sim = start(&game, 3);
     let player = sim.join("1");
     sim.run_seconds(2.0);
@@ -97,14 +106,19 @@ fn each_kind_has_its_range_and_what_is_always_visible_has_none() {
 #[test]
 fn teams_see_what_their_masks_allow_and_follow_a_change_at_once() {
     let cloak: Habit = |scout, world| scout.seen_by &= if world.time() < 2.0 { 3 } else { 2 };
-    let game = field(cloak).on_start(|world| (0..4).for_each(|mask| _ = world.spawn(scout(10.0 + f64::from(mask), 0.0, mask))));
+    let game = field(cloak)
+        .on_start(|world| (0..4).for_each(|mask| _ = world.spawn(scout(10.0 + f64::from(mask), 0.0, mask))));
     for (game, spectators_see) in [(game.clone(), vec![]), (game.spectator_teams(2), vec![12, 13])] {
         let mut sim = start(&game, 2);
         let (red, blue, spectator) = (sim.join("1"), sim.join("2"), sim.watch(DVec2::ZERO));
         sim.run_seconds(1.9);
-        assert_eq!([red, blue, spectator].map(|each| seen(&mut sim, each)), [vec![11, 13], vec![12, 13], spectators_see]);
+        assert_eq!(
+            [red, blue, spectator].map(|each| seen(&mut sim, each)),
+            [vec![11, 13], vec![12, 13], spectators_see]
+        );
         let session = sim.session(red);
-        let orders: Vec<_> = session.entities().filter_map(|each| Some((each.id(), each.get::<u32>("orders")?))).collect();
+        let orders: Vec<_> =
+            session.entities().filter_map(|each| Some((each.id(), each.get::<u32>("orders")?))).collect();
         assert_eq!(orders, [(session.id().unwrap(), 7)]);
         sim.run_seconds(0.16);
         assert_eq!([red, blue].map(|each| seen(&mut sim, each)), [vec![], vec![12, 13]]);
@@ -114,12 +128,22 @@ fn teams_see_what_their_masks_allow_and_follow_a_change_at_once() {
 #[test]
 fn not_a_byte_depends_on_what_hidden_entities_do() {
     let received = |habit: Habit, wall_x: f64| {
-        let game = field(habit).view_range(200.0).occluder(DVec2::new(wall_x, -50.0), DVec2::new(wall_x + 1.0, 50.0));
+        let game = field(habit)
+            .view_range(200.0)
+            .occluder(DVec2::new(wall_x, -50.0), DVec2::new(wall_x + 1.0, 50.0));
         let places = [(40.0, 0.0, 1), (-40.0, 0.0, 2), (-250.0, 0.0, 1)];
-        let mut sim = start(&game.on_start(move |world| places.into_iter().for_each(|(x, y, mask)| _ = world.spawn(scout(x, y, mask)))), 2);
+        let mut sim = start(
+            &game.on_start(move |world| {
+                places.into_iter().for_each(|(x, y, mask)| _ = world.spawn(scout(x, y, mask)))
+            }),
+            2,
+        );
         let player = sim.join("1");
         sim.run_seconds(3.0);
-        (sim.received_bytes(player), events(sim.session(player)).iter().any(|event| matches!(event, Event::Message(_))))
+        (
+            sim.received_bytes(player),
+            events(sim.session(player)).iter().any(|event| matches!(event, Event::Message(_))),
+        )
     };
     let fidget: Habit = |scout, world| {
         (scout.velocity, scout.yaw) = (world.random().direction() * 5.0, world.time() as f32);
@@ -132,7 +156,8 @@ fn not_a_byte_depends_on_what_hidden_entities_do() {
 
 /// Whether the line from the origin to a point goes through a box, by trying points along it.
 fn is_blocked(to: DVec2, walls: &[(DVec2, DVec2)], slack: f64) -> bool {
-    let is_inside = |at: DVec2| walls.iter().any(|wall| at.cmpgt(wall.0 - slack).all() && at.cmplt(wall.1 + slack).all());
+    let is_inside =
+        |at: DVec2| walls.iter().any(|wall| at.cmpgt(wall.0 - slack).all() && at.cmplt(wall.1 + slack).all());
     (0..=400).any(|step| is_inside(to * f64::from(step) / 400.0))
 }
 
@@ -142,7 +167,8 @@ fn among_walls_a_view_holds_those_in_sight_and_no_others() {
     let corners = (0..25).map(|_| random.direction() * random.range(15.0..60.0));
     let walls: Vec<_> = corners.map(|corner| (corner, corner + 4.0)).collect();
     for count in [100, 500] {
-        let game = walls.iter().fold(field(|_, _| {}).view_range(70.0), |game, wall| game.occluder(wall.0, wall.1));
+        let game =
+            walls.iter().fold(field(|_, _| {}).view_range(70.0), |game, wall| game.occluder(wall.0, wall.1));
         let game = game.on_start(move |world| {
             let mut random = world.random();
             for _ in 0..count {
@@ -158,11 +184,15 @@ fn among_walls_a_view_holds_those_in_sight_and_no_others() {
             let scouts = sim.entities::<Scout>();
             let lag_s = sim.tick().number() as f64 / 30.0 - sim.session(player).time();
             for (id, scout) in scouts.iter().filter(|each| each.1.team == 0) {
-                let (at, is_held) = (scout.at - scout.velocity * lag_s, sim.session(player).get(*id).is_some());
+                let (at, is_held) =
+                    (scout.at - scout.velocity * lag_s, sim.session(player).get(*id).is_some());
                 // In a crowd, what is far is noticed a few frames late when it comes into sight.
                 let slack = if count == 100 || at.length() < 25.0 { 0.2 } else { 1.5 };
                 assert!(!is_held || at.length() <= 70.0 && !is_blocked(at, &walls, -0.01), "{at} is held");
-                assert!(is_held || at.length() > 70.0 - slack || is_blocked(at, &walls, slack), "{at} is missing");
+                assert!(
+                    is_held || at.length() > 70.0 - slack || is_blocked(at, &walls, slack),
+                    "{at} is missing"
+                );
                 hidden += usize::from(!is_held);
             }
         }
@@ -183,8 +213,12 @@ fn a_view_is_exactly_those_in_range_in_every_frame_through_births_deaths_and_tel
         }
     };
     let game = Game::new("open").data("habit", restless, &[]).kind::<Scout>().view_range(40.0);
-    let game = game.on_join(|player| player.spawn(Scout { velocity: DVec2::X * 4.0, ..scout(-30.0, 0.0, 0) }));
-    let mut sim = start(&game.on_start(|world| (0..150).for_each(|x| _ = world.spawn(scout(f64::from(x) - 75.0, 30.0, 0)))), 3);
+    let game =
+        game.on_join(|player| player.spawn(Scout { velocity: DVec2::X * 4.0, ..scout(-30.0, 0.0, 0) }));
+    let mut sim = start(
+        &game.on_start(|world| (0..150).for_each(|x| _ = world.spawn(scout(f64::from(x) - 75.0, 30.0, 0)))),
+        3,
+    );
     let (player, mut truths) = (sim.join("0"), std::collections::BTreeMap::<i64, BTreeSet<EntityId>>::new());
     sim.run_seconds(1.0);
     let own = sim.session(player).id().unwrap();

@@ -82,7 +82,11 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub fn new(now: Time, (id, link): (SessionId, ClientLink), (edition, schema): (EditionNumber, &Schema)) -> Self {
+    pub fn new(
+        now: Time,
+        (id, link): (SessionId, ClientLink),
+        (edition, schema): (EditionNumber, &Schema),
+    ) -> Self {
         Self {
             link: Some(link),
             id,

@@ -146,7 +146,8 @@ impl Choice {
         let mut count = 0;
         for place in 0..self.steady.len() {
             let handle = self.steady[place];
-            let (known, slot) = (view.known[usize::from(handle)], view.known[usize::from(handle)].slot() as usize);
+            let (known, slot) =
+                (view.known[usize::from(handle)], view.known[usize::from(handle)].slot() as usize);
             let held = if self.is_careful { known.acknowledged } else { known.sent };
             let is_current = (table.revisions[slot] == held) & (!self.is_careful | known.is_shown());
             self.marked.add_if(handle, !is_current);
@@ -168,9 +169,13 @@ impl Choice {
         for place in 0..due.len() {
             let (handle, known) = (due[place], known[usize::from(due[place])]);
             let revision = revisions[known.slot() as usize];
-            let span = (known.is_shown() && revision != known.acknowledged).then(|| encoder.change(table, known, revision));
+            let span = (known.is_shown() && revision != known.acknowledged)
+                .then(|| encoder.change(table, known, revision));
             match span.filter(|span| span.count <= most_bits) {
-                Some(span) => (picks[count], count, bits) = (Pick::new(span, handle, revision), count + 1, bits + span.count as usize),
+                Some(span) => {
+                    (picks[count], count, bits) =
+                        (Pick::new(span, handle, revision), count + 1, bits + span.count as usize)
+                }
                 None => (due[others], others) = (handle, others + 1),
             }
         }
@@ -206,7 +211,9 @@ impl Choice {
         let (before, mut has_passed_over) = (self.entering.list.len(), false);
         while let Some(slot) = near_strangers.last().or(ranks.strangers.last()).map(|found| found.slot()) {
             let is_near = !near_strangers.is_empty();
-            let track = table.tracks[slot as usize].as_ref().filter(|_| view.find(slot).is_none() && scene.allows(slot));
+            let track = table.tracks[slot as usize]
+                .as_ref()
+                .filter(|_| view.find(slot).is_none() && scene.allows(slot));
             if let Some(&Track { id, revision, .. }) = track {
                 let span = encoder.whole(table, slot);
                 let (is_large, bits) = (span.count > most_bits, span.count as usize + ENTERING_HANDLE_BITS);
@@ -216,7 +223,9 @@ impl Choice {
                 let may_go = !large.carries(id) && (!is_large || large.has_room());
                 let handle = may_go.then(|| view.admit(slot, revision, is_near)).flatten();
                 match handle {
-                    Some(handle) if is_large => large.send((table, encoder), view, handle, flight.last_number()),
+                    Some(handle) if is_large => {
+                        large.send((table, encoder), view, handle, flight.last_number())
+                    }
                     Some(handle) => {
                         self.entering.push(Pick::new(span, handle, revision));
                         room = room.saturating_sub(bits);

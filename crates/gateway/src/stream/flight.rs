@@ -71,7 +71,12 @@ impl Flight {
 
     /// Notes the fates that a datagram tells. They are applied in the client's turn, so that its view is fetched from
     /// memory once a frame.
-    pub fn acknowledge(&mut self, (newest, now): (u32, Time), gaps: impl Iterator<Item = Range<u32>>, link: &mut Link) {
+    pub fn acknowledge(
+        &mut self,
+        (newest, now): (u32, Time),
+        gaps: impl Iterator<Item = Range<u32>>,
+        link: &mut Link,
+    ) {
         let (first, count) = (self.settled.0 + 1, newest.saturating_sub(self.settled.0) as usize);
         if count <= self.reported || count > self.updates.len() {
             return;
@@ -108,7 +113,9 @@ impl Flight {
                 self.own_acknowledged = sent.own_version.unwrap_or(self.own_acknowledged);
                 leaves.iter().for_each(|leave| view.release(leave.0));
                 let known = &mut *view.known;
-                others.iter().for_each(|&(handle, revision)| known[usize::from(handle)].acknowledge(revision));
+                others
+                    .iter()
+                    .for_each(|&(handle, revision)| known[usize::from(handle)].acknowledge(revision));
             }
             sent.entries.clear();
             spare.push(sent.entries);

@@ -61,7 +61,17 @@ impl Link {
     pub fn new(least_bytes: usize, most_bytes: usize, tick: Duration) -> Self {
         let (share, shortest) = (most_bytes as f32, [Duration::MAX; 2]);
         let bounds = (share.min(least_bytes as f32), share);
-        Self { share, bounds, ceiling: 0.0, queue: QUEUE + tick, spell: None, spells: 0, shortest, loss: 0.0, lossy_for: 0 }
+        Self {
+            share,
+            bounds,
+            ceiling: 0.0,
+            queue: QUEUE + tick,
+            spell: None,
+            spells: 0,
+            shortest,
+            loss: 0.0,
+            lossy_for: 0,
+        }
     }
 
     pub fn share(&self) -> usize {

@@ -91,7 +91,12 @@ impl Streamer {
 
     /// Sends a client its update. Returns how many entities it carried. What the `next` client's will read is fetched
     /// meanwhile, a little at a time, as the processor drops requests that come all at once.
-    pub fn stream(&mut self, (viewer, next): (&mut Viewer, Option<&Viewer>), turn: Turn, send: impl FnMut(&[u8])) -> usize {
+    pub fn stream(
+        &mut self,
+        (viewer, next): (&mut Viewer, Option<&Viewer>),
+        turn: Turn,
+        send: impl FnMut(&[u8]),
+    ) -> usize {
         let Self { table, sight, nearby, surveyor, choice, encoder, fitter, packer } = self;
         viewer.flight.settle(&mut viewer.view, table.beat, &mut packer.spare);
         let sizes = datagram_sizes(turn.allowance, turn.max_datagram).take(viewer.flight.room());

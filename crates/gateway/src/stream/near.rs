@@ -40,7 +40,14 @@ pub(super) struct Nearness {
 
 impl Default for Nearness {
     fn default() -> Self {
-        Self { is_all: false, radius: f64::INFINITY, origin: Default::default(), margin: 0.0, beat: 0, edge: Vec::new() }
+        Self {
+            is_all: false,
+            radius: f64::INFINITY,
+            origin: Default::default(),
+            margin: 0.0,
+            beat: 0,
+            edge: Vec::new(),
+        }
     }
 }
 
@@ -77,7 +84,9 @@ impl NearFinder {
         let reach = sight.reach + near.margin;
         let is_beyond = |at: &DVec3| at.distance_squared(eye.at) > reach * reach;
         let is_elsewhere = |&(slot, from): &(Slot, DVec3)| {
-            is_beyond(&from) && is_beyond(&table.briefs[slot as usize].at) && table.everywhere.binary_search(&slot).is_err()
+            is_beyond(&from)
+                && is_beyond(&table.briefs[slot as usize].at)
+                && table.everywhere.binary_search(&slot).is_err()
         };
         left > 0.0
             && near.origin.0.distance_squared(eye.at) < left * left
@@ -121,7 +130,8 @@ impl NearFinder {
             } else {
                 self.gather_with_edge(scene, &mut near.edge);
             }
-            let has_all = near.radius >= sight.reach || self.found.len() == table.index.len() && sight.reach.is_infinite();
+            let has_all = near.radius >= sight.reach
+                || self.found.len() == table.index.len() && sight.reach.is_infinite();
             if has_all || self.found.len() >= BOUNDS.0 {
                 break has_all;
             }
@@ -159,7 +169,8 @@ impl NearFinder {
         self.edge.resize(self.found.len(), 0);
         for place in 0..self.found.len() {
             let found = self.found[place];
-            let is_inside = table.briefs[found.slot() as usize].at.distance_squared(eye.at) <= sight.reach * sight.reach;
+            let is_inside =
+                table.briefs[found.slot() as usize].at.distance_squared(eye.at) <= sight.reach * sight.reach;
             (self.found[kept], self.edge[listed]) = (found, found.slot() | (INSIDE * Slot::from(is_inside)));
             (kept, listed) = (kept + usize::from(is_inside), listed + usize::from(found.squared() >= inner));
         }
@@ -176,7 +187,9 @@ impl NearFinder {
         }
         for &found in &self.found {
             let slot = found.slot();
-            if (scene.sight.is_open || scene.allows(slot)) && std::mem::take(&mut self.marks[slot as usize]) == 0 {
+            if (scene.sight.is_open || scene.allows(slot))
+                && std::mem::take(&mut self.marks[slot as usize]) == 0
+            {
                 match view.find(slot) {
                     Some(handle) => view.near.add_if(handle, true),
                     None => self.strangers.push(found),

@@ -87,7 +87,8 @@ impl Nearby {
             self.blobs.resize(self.blobs.len().max(ty.layout.blobs()), Vec::new());
             ty.layout.quantize(&shout.message.record, &mut self.state, &mut self.blobs);
             let start = self.bits.bits();
-            ty.layout.write_whole(Current { frame: 0, state: &self.state, blobs: &self.blobs }, &mut self.bits);
+            ty.layout
+                .write_whole(Current { frame: 0, state: &self.state, blobs: &self.blobs }, &mut self.bits);
             self.places.push((shout.at, ty.range * ty.range, self.shouts.len() as u32));
             self.shouts.push(Encoded {
                 sender: (shout.from, table.slot_of(shout.from)),

@@ -182,7 +182,13 @@ impl Packer {
         }
     }
 
-    fn note_sent(&mut self, viewer: &mut Viewer, (at, frame, bytes): (Time, Frame, usize), leaves: &[Handle], lists: [&[Pick]; 2]) {
+    fn note_sent(
+        &mut self,
+        viewer: &mut Viewer,
+        (at, frame, bytes): (Time, Frame, usize),
+        leaves: &[Handle],
+        lists: [&[Pick]; 2],
+    ) {
         let (mut entries, known) = (self.spare.pop().unwrap_or_default(), &mut *viewer.view.known);
         entries.extend(leaves.iter().map(|&handle| (handle, 0)));
         for picks in lists {

@@ -83,10 +83,12 @@ impl Sight {
 
     /// A player looks from its entity as the frame has it. `at` is for a client whose entity is not in the frame.
     pub fn eye(&self, table: &Table, at: DVec3, avatar: Option<EntityId>, known: &mut Own) -> Eye {
-        let holds = |&(id, slot, since): &(_, Slot, _)| Some(id) == avatar && table.vacated[slot as usize] <= since;
+        let holds =
+            |&(id, slot, since): &(_, Slot, _)| Some(id) == avatar && table.vacated[slot as usize] <= since;
         *known = known.filter(holds).or_else(|| Some((avatar?, table.slot_of(avatar?)?, table.beat)));
         let own = known.map(|known| known.1);
-        let outlook = own.filter(|_| self.has_outlooks).map(|slot| table.outlooks[slot as usize]).unwrap_or_default();
+        let outlook =
+            own.filter(|_| self.has_outlooks).map(|slot| table.outlooks[slot as usize]).unwrap_or_default();
         Eye {
             at: own.map(|slot| table.briefs[slot as usize].at).filter(|at| !at.is_nan()).unwrap_or(at),
             own,

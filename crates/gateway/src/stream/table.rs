@@ -140,9 +140,14 @@ impl Table {
             return;
         };
         let (kind, layout) = (&self.kinds[usize::from(track.kind)], &self.layouts[usize::from(track.kind)]);
-        let (stride, step) = kind.body.map_or((0.0, 1.0), |body| (body.max_speed * self.frame_s * 1.01, body.step));
+        let (stride, step) =
+            kind.body.map_or((0.0, 1.0), |body| (body.max_speed * self.frame_s * 1.01, body.step));
         let (is_new, longest) = (track.seen == 0, stride * f64::from(elapsed));
-        track.observe(layout, Sighting { frame: self.frame, elapsed, news, stride: stride / step }, &mut self.state);
+        track.observe(
+            layout,
+            Sighting { frame: self.frame, elapsed, news, stride: stride / step },
+            &mut self.state,
+        );
         (self.revisions[place], self.is_steady[place]) = (track.revision, layout.is_steady(&self.state));
         if !track.is_at_rest() {
             self.moving.push(slot);

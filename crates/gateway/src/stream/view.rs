@@ -142,7 +142,8 @@ impl View {
         }
         self.near.reach(self.known.len());
         self.near.add_if(handle as Handle, is_near);
-        self.handles.insert_unique(hash(slot), handle as Handle, |&each| hash(self.known[usize::from(each)].slot()));
+        self.handles
+            .insert_unique(hash(slot), handle as Handle, |&each| hash(self.known[usize::from(each)].slot()));
         Some(handle as Handle)
     }
 

@@ -99,7 +99,8 @@ impl Viewer {
     #[inline]
     pub(super) fn prefetch_view(&self) {
         let known = &self.view.known;
-        let (from, count) = if self.ranks.near.is_all { (0, known.len()) } else { self.rota.next_stretch(known.len()) };
+        let (from, count) =
+            if self.ranks.near.is_all { (0, known.len()) } else { self.rota.next_stretch(known.len()) };
         prefetch(&known[from..known.len().min(from + count.min(PREFETCHED_HANDLES))]);
         self.flight.updates.front().into_iter().for_each(prefetch);
     }

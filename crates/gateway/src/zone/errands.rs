@@ -16,7 +16,10 @@ impl Zone {
         self.feeds.push(from, feed.tick, feed.news);
         let is_update_tick = feed.tick.is_every(self.rules.update_every.into());
         for (place, report) in feed.seats.iter().enumerate() {
-            feed.seats.get(place + LOOK_AHEAD).into_iter().for_each(|later| self.sessions.prefetch(later.session));
+            feed.seats
+                .get(place + LOOK_AHEAD)
+                .into_iter()
+                .for_each(|later| self.sessions.prefetch(later.session));
             match self.sessions.get(report.session) {
                 Some(session) => session.handle_report(from, report, is_update_tick),
                 // An entity that has outlived even the wait for it.
@@ -55,7 +58,8 @@ impl Zone {
         }
         // A cell's list is kept for its memory as long as it has errands.
         self.errands.retain(|&cell, errands| {
-            let has_any = !(errands.deeds.is_empty() && errands.joins.is_empty() && errands.subscriptions.is_empty());
+            let has_any =
+                !(errands.deeds.is_empty() && errands.joins.is_empty() && errands.subscriptions.is_empty());
             if has_any {
                 errands.tick = tick;
                 member.send(Peer::Cell(cell), errands);

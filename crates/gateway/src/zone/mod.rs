@@ -108,10 +108,8 @@ impl Zone {
 
     pub fn report(&self) -> GatewayReport {
         let count = |spectators: bool| {
-            self.sessions
-                .iter()
-                .filter(|each| each.is_in_world() && each.is_spectator == spectators)
-                .count() as u32
+            self.sessions.iter().filter(|each| each.is_in_world() && each.is_spectator == spectators).count()
+                as u32
         };
         GatewayReport {
             players: count(false),

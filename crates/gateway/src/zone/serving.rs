@@ -36,7 +36,10 @@ impl Zone {
     fn take_turn(&mut self, now: Time, place: usize, clients: &mut impl Clients) {
         let defers = self.defers();
         let [Some(session), rest @ ..] = &mut self.sessions.places[place..] else { return };
-        let (Some(link), next) = (session.link, rest.first().and_then(|next| Some(&next.as_ref()?.viewer))) else { return };
+        let (Some(link), next) = (session.link, rest.first().and_then(|next| Some(&next.as_ref()?.viewer)))
+        else {
+            return;
+        };
         // Reliable messages go first, and the transport frames them with the update.
         let (allowance, room) = session.viewer.begin_turn(now);
         if let Some(reason) = session.take_verdict(now) {
@@ -44,7 +47,8 @@ impl Zone {
             return self.close_session(now, link);
         }
         session.tell_stretch(self.stretch);
-        let message_bytes = session.send_messages(room, defers, |message| clients.send_message(link, message));
+        let message_bytes =
+            session.send_messages(room, defers, |message| clients.send_message(link, message));
         if session.is_streamed() {
             let turn = Turn {
                 now,
@@ -55,7 +59,8 @@ impl Zone {
                 thinning: self.load.thinning,
             };
             let streamer = &mut self.editions.get(session.edition).streamer;
-            let entities = streamer.stream((&mut session.viewer, next), turn, |bytes| clients.send_datagram(link, bytes));
+            let entities = streamer
+                .stream((&mut session.viewer, next), turn, |bytes| clients.send_datagram(link, bytes));
             session.viewer.take_large().for_each(|message| session.outbox.push_large(message));
             self.sent_updates += entities as u64;
         }

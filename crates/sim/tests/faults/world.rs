@@ -8,7 +8,8 @@ use cellmesh_wire::entity::PlayerMessage;
 use cellmesh_wire::feed::Notice;
 use cellmesh_wire::play::Visit;
 use cellmesh_wire::schema::{
-    Audience, Body, Delivery, Field, FieldType, Kind, MessageType, Priority, Rules, Scalar, Schema, Shape, Sight,
+    Audience, Body, Delivery, Field, FieldType, Kind, MessageType, Priority, Rules, Scalar, Schema, Shape,
+    Sight,
 };
 use cellmesh_wire::{Tag, Tick, put_sized, record};
 use glam::{DVec2, DVec3};
@@ -28,15 +29,31 @@ fn schema() -> Schema {
         ty: FieldType { scalar, shape: Shape::One },
     };
     let fields = vec![field(AGE, "age", Scalar::Signed(8)), field(MOOD, "mood", Scalar::Text(8))];
-    let kind =
-        |tag, name: &str, body| Kind { tag, name: name.into(), body, sight: Sight::default(), groups: vec![], fields: fields.clone() };
-    let message = |tag, name: &str, delivery| MessageType { tag, name: name.into(), from_players: true, delivery, priority: Priority::Normal, fields: fields.clone() };
+    let kind = |tag, name: &str, body| Kind {
+        tag,
+        name: name.into(),
+        body,
+        sight: Sight::default(),
+        groups: vec![],
+        fields: fields.clone(),
+    };
+    let message = |tag, name: &str, delivery| MessageType {
+        tag,
+        name: name.into(),
+        from_players: true,
+        delivery,
+        priority: Priority::Normal,
+        fields: fields.clone(),
+    };
     let body = Body { flat: true, step: 0.01, sense: 15.0, max_speed: 40.0, radius: 1.0 };
     Schema {
         name: "ants".into(),
         rules: Rules { flat: true, view_range: Some(60.0), ..Rules::default() },
         kinds: vec![kind(ANT, "ant", Some(body)), kind(QUEEN, "queen", None)],
-        messages: vec![message(POKE, "poke", Delivery::DirectDiscrete), message(BUZZ, "buzz", Delivery::IndirectDiscrete(20.0))],
+        messages: vec![
+            message(POKE, "poke", Delivery::DirectDiscrete),
+            message(BUZZ, "buzz", Delivery::IndirectDiscrete(20.0)),
+        ],
         input: Some(POKE),
         facts: vec![],
         occluders: vec![(DVec3::new(30.0, 30.0, -1.0), DVec3::new(31.0, 31.0, 1.0))],
@@ -87,7 +104,10 @@ impl Logic for Ants {
                 .collect();
             let now = senses.tick();
             targets.into_iter().for_each(|target| turn.send(target, POKE, Bytes::new()));
-            turn.proclaim(Hearers::Near, PlayerMessage { tag: BUZZ, request: None, record: record_of(now.0).into() });
+            turn.proclaim(
+                Hearers::Near,
+                PlayerMessage { tag: BUZZ, request: None, record: record_of(now.0).into() },
+            );
             let (at, fields) = turn.state_mut();
             (*at, *fields) = (DVec2::from_angle(0.02).rotate(at.truncate()).extend(0.0), record_of(now.0));
         }

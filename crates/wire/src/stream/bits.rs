@@ -122,7 +122,9 @@ impl BitWriter {
     #[inline]
     pub(super) fn put_rice(&mut self, number: u32, order: u32) {
         match number >> order {
-            zeros @ ..RICE_ZEROS => self.put_after_zeros(zeros, (number & !(u32::MAX << order)).into(), order),
+            zeros @ ..RICE_ZEROS => {
+                self.put_after_zeros(zeros, (number & !(u32::MAX << order)).into(), order)
+            }
             _ => {
                 self.put(0, RICE_ZEROS);
                 self.put_code(number - (RICE_ZEROS << order), order + 1);

@@ -38,7 +38,8 @@ impl Layout {
         let is_plain = !is_long && current.age() == 0 && !self.is_steady(state);
         if out.put_flag(is_plain && smooth.iter().all(|column| differs(column) == baseline.expects(column))) {
             let changed = smooth.iter().filter(|column| differs(column));
-            return changed.for_each(|column| self.write_column(column, Some(baseline), (current, true), out));
+            return changed
+                .for_each(|column| self.write_column(column, Some(baseline), (current, true), out));
         }
         out.put_code(current.age(), 0);
         if out.put_flag(is_long) {
@@ -65,7 +66,8 @@ impl Layout {
 
     /// Writes a state for a client that has none, and starts from all zero.
     pub fn write_whole(&self, current: Current<'_>, out: &mut BitWriter) {
-        let is_set = |index: usize| current.state[self.columns[index].lanes.clone()].iter().any(|&lane| lane != 0);
+        let is_set =
+            |index: usize| current.state[self.columns[index].lanes.clone()].iter().any(|&lane| lane != 0);
         self.write_outright(is_set, current, out);
     }
 
@@ -127,21 +129,30 @@ impl Layout {
             match (column.coding, is_outright) {
                 (Coding::Blob(blob), _) => bits.get_blob(&mut blobs[blob]),
                 (_, true) => state[lanes].fill_with(|| unzigzag(bits.get_number())),
-                (Coding::Motion, _) => self.guess_place(baseline, frame).read(&mut state[lanes], Lane::BITS, bits),
+                (Coding::Motion, _) => {
+                    self.guess_place(baseline, frame).read(&mut state[lanes], Lane::BITS, bits)
+                }
                 (Coding::Smooth(width), _) => {
                     baseline.trend(lanes.clone(), width, frame).read(&mut state[lanes], width, bits)
                 }
-                (Coding::Exact, _) => {
-                    state[lanes].iter_mut().for_each(|lane| *lane = lane.wrapping_add(unzigzag(bits.get_number())))
-                }
+                (Coding::Exact, _) => state[lanes]
+                    .iter_mut()
+                    .for_each(|lane| *lane = lane.wrapping_add(unzigzag(bits.get_number()))),
             }
         }
     }
 
     /// Returns the frame that the place is of.
     #[inline(always)]
-    fn read_velocity(&self, is_steady: bool, frame: Lane, state: &mut [Lane], bits: &mut BitReader<'_>) -> Lane {
-        let (age, width) = if is_steady { (bits.get_code(0), bits.get(WIDTH_BITS) as u32 + 1) } else { (0, 0) };
+    fn read_velocity(
+        &self,
+        is_steady: bool,
+        frame: Lane,
+        state: &mut [Lane],
+        bits: &mut BitReader<'_>,
+    ) -> Lane {
+        let (age, width) =
+            if is_steady { (bits.get_code(0), bits.get(WIDTH_BITS) as u32 + 1) } else { (0, 0) };
         state[PLACE + self.axes..][..self.axes].fill_with(|| unzigzag(bits.get(width) as u32));
         state[ANCHOR] = if is_steady { frame.wrapping_sub(age as Lane) } else { 0 };
         frame.wrapping_sub(age as Lane)

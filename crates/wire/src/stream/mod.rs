@@ -15,11 +15,11 @@ mod residual;
 
 pub use bits::{BitReader, BitWriter, WORD_BITS, code_bits};
 pub use delta::Current;
-pub use predict::Baseline;
 pub use handles::{Spacing, read_handles};
 pub use header::{Header, Progress, Sweep};
 pub use layout::{Lane, Layout};
 pub use motion::Motion;
+pub use predict::Baseline;
 
 /// The number of an update period, counted from the start of the world. Zero is none.
 pub type Frame = u32;

@@ -28,13 +28,19 @@ impl Baseline<'_> {
     #[inline]
     pub(super) fn for_frame(self, frame: Lane) -> Self {
         let age = |state: &[Lane]| frame.wrapping_sub(state[FRAME]) as u32;
-        Self { before: self.before.filter(|before| (age(self.last).saturating_add(1)..HISTORY as u32).contains(&age(before))), ..self }
+        Self {
+            before: self
+                .before
+                .filter(|before| (age(self.last).saturating_add(1)..HISTORY as u32).contains(&age(before))),
+            ..self
+        }
     }
 
     /// Whether a smooth column is expected to change: as it last did, or if that is unknown, the motion alone.
     #[inline]
     pub(super) fn expects(&self, column: &Column) -> bool {
-        self.before.map_or(column.coding == Coding::Motion, |before| differ(before, self.last, column.lanes.clone()))
+        self.before
+            .map_or(column.coding == Coding::Motion, |before| differ(before, self.last, column.lanes.clone()))
     }
 
     /// The change in some lanes by `frame`, if they go on as they went between the two states.
@@ -43,7 +49,9 @@ impl Baseline<'_> {
         let Some(before) = self.before else { return Guess::default() };
         let span = i64::from(self.last[FRAME].wrapping_sub(before[FRAME]));
         let (ahead, mut change) = (i64::from(frame.wrapping_sub(self.last[FRAME])), [0; 3]);
-        for (part, (last, before)) in change.iter_mut().zip(self.last[lanes.clone()].iter().zip(&before[lanes])) {
+        for (part, (last, before)) in
+            change.iter_mut().zip(self.last[lanes.clone()].iter().zip(&before[lanes]))
+        {
             let all = i64::from(wrap(last.wrapping_sub(*before), bits)) * ahead;
             *part = if span == 1 { all } else { (all + span / 2).div_euclid(span) } as Lane;
         }

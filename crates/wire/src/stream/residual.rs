@@ -29,7 +29,10 @@ impl Guess {
     #[inline]
     pub fn of(change: [Lane; 3]) -> Self {
         let whole = widest(change);
-        Self { change, orders: change.map(|part| (whole + widest([part, 0, 0])).div_ceil(2).saturating_sub(3)) }
+        Self {
+            change,
+            orders: change.map(|part| (whole + widest([part, 0, 0])).div_ceil(2).saturating_sub(3)),
+        }
     }
 
     /// What is predicted in a way of coding, and the orders.
@@ -46,9 +49,14 @@ impl Guess {
     #[inline]
     pub fn write(self, last: &[Lane], lanes: &[Lane], bits: u32, out: &mut BitWriter) {
         let (count, mut moved) = (lanes.len().min(3), [0; 3]);
-        moved.iter_mut().zip(lanes.iter().zip(last)).for_each(|(moved, (new, old))| *moved = new.wrapping_sub(*old));
+        moved
+            .iter_mut()
+            .zip(lanes.iter().zip(last))
+            .for_each(|(moved, (new, old))| *moved = new.wrapping_sub(*old));
         let residuals = |guess: Self| {
-            (0..count).map(move |lane| (zigzag(wrap(moved[lane].wrapping_sub(guess.change[lane]), bits)), guess.orders[lane]))
+            (0..count).map(move |lane| {
+                (zigzag(wrap(moved[lane].wrapping_sub(guess.change[lane]), bits)), guess.orders[lane])
+            })
         };
         let (mut way, mut spelt) = (0, 0);
         // Mostly the first way cannot be beaten, and the others need not be tried.
@@ -56,7 +64,8 @@ impl Guess {
             spelt = width_of(residuals(self).fold(0, |all, each| all | each.0) >> 1) / 2;
             let cost = |&way: &u32| {
                 let choice = if way == SPELT { SPELT + SPELT_BITS } else { way + 1 };
-                residuals(self.in_way(way, spelt)).fold(choice, |sum, (residual, order)| sum + rice_bits(residual, order))
+                residuals(self.in_way(way, spelt))
+                    .fold(choice, |sum, (residual, order)| sum + rice_bits(residual, order))
             };
             way = (0..WAYS).min_by_key(cost).unwrap_or(SPELT);
         }
@@ -71,7 +80,8 @@ impl Guess {
     #[inline(always)]
     pub fn read(self, lanes: &mut [Lane], bits: u32, from: &mut BitReader<'_>) {
         let way = from.get_zeros(SPELT);
-        let Self { change, orders } = self.in_way(way, if way == SPELT { from.get(SPELT_BITS) as u32 } else { 0 });
+        let Self { change, orders } =
+            self.in_way(way, if way == SPELT { from.get(SPELT_BITS) as u32 } else { 0 });
         for ((lane, change), order) in lanes.iter_mut().zip(change).zip(orders) {
             *lane = wrap(lane.wrapping_add(change).wrapping_add(unzigzag(from.get_rice(order))), bits);
         }
