@@ -67,6 +67,14 @@ impl Post {
         }
     }
 
+    /// An entity has gone from here. As its home, this cell need not wait to be told by the new owner, which may stall.
+    pub fn hand_over(&mut self, (id, epoch): (EntityId, Epoch), to: CellId, forward_until: Tick) {
+        self.forward(id, Route::To(to), forward_until);
+        if self.homes.includes(id.0, self.me) {
+            self.record(to, Whereabouts::Owned(id, epoch), forward_until);
+        }
+    }
+
     pub fn forward(&mut self, id: EntityId, route: Route, until: Tick) {
         self.forwarding.insert(id, (until, route));
     }

@@ -120,7 +120,7 @@ fn feed(tick: Tick, word: &[u8]) -> Feed {
     }
     feed.news.push(News {
         chunk: Chunk::default(),
-        whole_since: (tick.0 == 2).then_some(Tick(3)),
+        whole_since: (tick.0 == 2).then_some(Tick(2)),
         items: items.into(),
     });
     feed

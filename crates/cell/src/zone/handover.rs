@@ -9,7 +9,6 @@ use cellmesh_wire::{CellId, EntityId, Tick};
 use super::Zone;
 use crate::placement::Verdict;
 use crate::population::Resident;
-use crate::post::Route;
 use crate::publisher::Listing;
 
 /// After the masts move, this many entities a tick are judged until all have been. It reaches those that sleep,
@@ -122,7 +121,7 @@ impl Zone {
         self.interest.anchor(self.tick, &mut anchors, std::iter::empty());
         self.ghosts.pass(ghosted, id, entity.epoch);
         self.feeds.pass(shown, id, entity.epoch);
-        self.post.forward(id, Route::To(to), self.tick + self.far);
+        self.post.hand_over((id, entity.epoch.next()), to, self.tick + self.far);
         if entity.unborn_until.is_none() {
             entity.travels = self.placement.after_handover(self.tick, entity.travels, to);
             self.counters.handovers += 1;

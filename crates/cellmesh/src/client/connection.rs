@@ -12,8 +12,8 @@ use cellmesh_wire::play::Visit;
 use super::Session;
 use crate::{Error, Position};
 
-/// How long a blocking connect waits to be let in. The gateway gives up sooner, and says why.
-const PATIENCE: Duration = Duration::from_secs(15);
+/// How much longer a blocking connect waits to be let in than the gateway, which says why it gives up.
+const FURTHER_PATIENCE: Duration = Duration::from_secs(5);
 
 thread_local! {
     /// Shared by a thread's clients, so that it stays in the cache.
@@ -52,10 +52,12 @@ impl Client {
 
     fn wait_for_seat(mut self) -> Result<Self, Error> {
         while !self.session.machine.is_in_world() {
-            if self.started.elapsed() > PATIENCE {
+            let rules = self.session.machine.schema().map(|schema| schema.rules).unwrap_or_default();
+            let patience = rules.seating_patience() + FURTHER_PATIENCE;
+            if self.started.elapsed() > patience {
                 return Err(Error::new(format!(
                     "the world did not let us in within {} s",
-                    PATIENCE.as_secs()
+                    patience.as_secs()
                 )));
             }
             self.flush();

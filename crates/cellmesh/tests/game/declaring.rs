@@ -9,7 +9,7 @@ use crate::harness::{Actor, Note};
 struct Scroll {
     #[field(position)]
     at: DVec2,
-    words: Text<5000>,
+    words: Text<70_000>,
 }
 
 impl Think for Scroll {

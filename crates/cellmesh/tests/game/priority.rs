@@ -185,7 +185,7 @@ fn a_busy_gateway_thins_only_those_who_watch_the_crush_then_slows_the_zone_and_s
             mean(&quiet, |_, _| true),
         ]
     };
-    let [_, usual, _] = measure(&mut sim, 2);
+    let [_, usual, _] = dbg!(measure(&mut sim, 2));
     let full_frame_us = 41.0 * (15.0 + 1100.0 * 0.02);
     sim.set_machine_speeds(f64::INFINITY, full_frame_us * 15e-6 / 0.85);
     sim.run_seconds(3.0);

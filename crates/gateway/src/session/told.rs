@@ -6,15 +6,13 @@ use bytes::Bytes;
 use cellmesh_wire::entity::PlayerMessage;
 use cellmesh_wire::feed::{GroupId, Notice};
 use cellmesh_wire::play::ToClient;
-use cellmesh_wire::schema::{Delivery, Priority, Schema};
+use cellmesh_wire::schema::{Delivery, Priority, Rules, Schema};
 use cellmesh_wire::{EntityId, Time, encode};
 
 use super::{Session, Stage};
 use crate::deeds::Deeds;
 use crate::outbox::{MAX_BACKLOG_BYTES, Topic};
 
-/// How long a client may take to say hello, and the game to seat it.
-const SEATING_PATIENCE: Duration = Duration::from_secs(10);
 /// How long a client may owe an acknowledgement.
 const STALL_PATIENCE: Duration = Duration::from_secs(60);
 /// How long a visit that the game has ended goes on for the sake of its last messages.
@@ -125,7 +123,7 @@ impl Session {
     }
 
     /// Why the connection must end, if it must.
-    pub fn take_verdict(&mut self, now: Time) -> Option<String> {
+    pub fn take_verdict(&mut self, now: Time, rules: &Rules) -> Option<String> {
         if self.has_overflowed {
             return Some(format!(
                 "the client is too slow: its backlog of reliable messages passed {MAX_BACKLOG_BYTES} bytes"
@@ -136,10 +134,10 @@ impl Session {
         if has_last_words && now < *self.last_words_until.get_or_insert(now + LAST_WORDS) {
             return None;
         }
-        let is_overdue = now - self.since > SEATING_PATIENCE;
+        let is_overdue = || now - self.since > rules.seating_patience();
         self.verdict.take().or_else(|| match self.stage {
-            Stage::Silent if is_overdue => Some("the client never said hello".into()),
-            Stage::Joining if is_overdue => Some("no cell answered the request to join".into()),
+            Stage::Silent if is_overdue() => Some("the client never said hello".into()),
+            Stage::Joining if is_overdue() => Some("no cell answered the request to join".into()),
             _ if self.viewer.silence(now) > STALL_PATIENCE => {
                 Some(format!("the client has acknowledged no update for {} s", STALL_PATIENCE.as_secs()))
             }

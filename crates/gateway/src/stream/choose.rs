@@ -92,8 +92,8 @@ impl Choice {
     /// Finds the entities whose turn it is, and of which there is news.
     pub fn visit(&mut self, scene: Scene<'_>, viewer: &mut Viewer) {
         let (table, Viewer { view, ranks, rota, last_entries, .. }) = (scene.table, &mut *viewer);
-        // With much left over from before, the rounds wait.
-        let is_behind = view.late.len() > *last_entries + 64;
+        // With much of theirs left over from before, the rounds wait.
+        let is_behind = view.late.iter().filter(|late| !view.near.contains(late.0)).count() > *last_entries + 64;
         let (held, end) = (view.len(), view.known.len());
         self.sweep = match (ranks.near.is_all, is_behind) {
             (true, _) => Sweep::All,

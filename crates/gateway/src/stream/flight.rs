@@ -120,5 +120,6 @@ impl Flight {
             sent.entries.clear();
             spare.push(sent.entries);
         }
+        view.forgive_losses();
     }
 }

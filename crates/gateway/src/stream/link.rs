@@ -1,6 +1,7 @@
 //! What one client's link can carry, judged from its acknowledgements.
 //!
-//! A queue shows as delay, and a policer as heavy loss. Light loss is taken to be the radio's, and changes nothing.
+//! A queue shows as delay, and a policer as heavy loss. Light loss is taken to be the radio's, and changes nothing. So
+//! is heavy loss that goes on at the lowest rate.
 
 use std::time::Duration;
 
@@ -11,12 +12,14 @@ use cellmesh_wire::stream::Frame;
 const SPELL: Duration = Duration::from_millis(400);
 const SPELL_UPDATES: u32 = 5;
 /// There is a queue if every round trip in a spell was this much longer than the shortest of late, and a tick besides:
-/// a client may answer only once in each.
+/// a client may answer only once in each. Half their spread is added, so that jitter is not taken for one.
 const QUEUE: Duration = Duration::from_millis(45);
 /// The shortest round trip is remembered for between this many spells and twice as many.
 const MEMORY_SPELLS: u32 = 32;
 /// The loss that counts as heavy, as a running mean over about so many updates.
 const HEAVY_LOSS: (f32, f32) = (0.25, 24.0);
+/// How far loss must rise above the radio's to count again, and the share of that allowance which lapses in a spell.
+const RADIO_LOSS: (f32, f32) = (0.2, 0.002);
 /// For so many updates after a loss, the link counts as lossy.
 const LOSSY_UPDATES: u16 = 512;
 
@@ -39,7 +42,8 @@ struct Spell {
     updates: u32,
     has_loss: bool,
     arrived_bytes: u32,
-    round_trip: Duration,
+    /// The shortest and the longest.
+    round_trips: (Duration, Duration),
 }
 
 #[derive(Debug)]
@@ -54,6 +58,7 @@ pub(super) struct Link {
     spells: u32,
     shortest: [Duration; 2],
     loss: f32,
+    heavy_loss: f32,
     lossy_for: u16,
 }
 
@@ -70,6 +75,7 @@ impl Link {
             spells: 0,
             shortest,
             loss: 0.0,
+            heavy_loss: HEAVY_LOSS.0,
             lossy_for: 0,
         }
     }
@@ -85,14 +91,14 @@ impl Link {
     pub fn handle_receipt(&mut self, now: Time, receipt: Receipt) {
         self.lossy_for = if receipt.is_lost { LOSSY_UPDATES } else { self.lossy_for.saturating_sub(1) };
         self.loss += (f32::from(receipt.is_lost) - self.loss) / HEAVY_LOSS.1;
-        let (after, round_trip) = ((receipt.frame, receipt.at), Duration::MAX);
-        let fresh = Spell { began: now, after, updates: 0, has_loss: false, arrived_bytes: 0, round_trip };
+        let (after, round_trips) = ((receipt.frame, receipt.at), (Duration::MAX, Duration::ZERO));
+        let fresh = Spell { began: now, after, updates: 0, has_loss: false, arrived_bytes: 0, round_trips };
         let spell = self.spell.get_or_insert(fresh);
         (spell.updates, spell.has_loss) = (spell.updates + 1, spell.has_loss | receipt.is_lost);
         spell.arrived_bytes =
             spell.arrived_bytes.saturating_add(if receipt.is_lost { 0 } else { receipt.bytes });
         if receipt.is_newest {
-            spell.round_trip = spell.round_trip.min(now - receipt.at);
+            spell.round_trips = (spell.round_trips.0.min(now - receipt.at), spell.round_trips.1.max(now - receipt.at));
             if now - spell.began >= SPELL && spell.updates >= SPELL_UPDATES {
                 let spell = std::mem::replace(spell, fresh);
                 self.judge(now, spell, receipt);
@@ -105,9 +111,14 @@ impl Link {
         if self.spells.is_multiple_of(MEMORY_SPELLS) {
             self.shortest = [Duration::MAX, self.shortest[0]];
         }
-        self.shortest[0] = self.shortest[0].min(spell.round_trip);
-        let has_queue = spell.round_trip - self.shortest[0].min(self.shortest[1]) > self.queue;
-        if has_queue || spell.has_loss && self.loss > HEAVY_LOSS.0 {
+        let (shortest, longest) = spell.round_trips;
+        self.shortest[0] = self.shortest[0].min(shortest);
+        let has_queue = shortest - self.shortest[0].min(self.shortest[1]) > self.queue + (longest - shortest) / 2;
+        self.heavy_loss -= (self.heavy_loss - HEAVY_LOSS.0) * RADIO_LOSS.1;
+        if self.share <= self.bounds.0 && !has_queue && self.loss > self.heavy_loss {
+            (self.heavy_loss, self.ceiling) = (self.loss + RADIO_LOSS.0, 0.0);
+        }
+        if has_queue || spell.has_loss && self.loss > self.heavy_loss {
             // While a queue grows, acknowledgements come more slowly than updates went.
             let slowing = (last.at - spell.after.1).div_duration_f32(now - spell.began).min(1.0);
             let frames = last.frame.saturating_sub(spell.after.0).max(1);

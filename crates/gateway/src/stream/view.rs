@@ -182,6 +182,17 @@ impl View {
         self.late.push((handle, now));
     }
 
+    /// Takes back the loss of each entry of which a later copy has arrived.
+    #[inline]
+    pub fn forgive_losses(&mut self) {
+        for &(handle, _) in &self.late {
+            let known = &mut self.known[usize::from(handle)];
+            if known.is_shown() && (known.acknowledged.wrapping_sub(known.sent) as i16) > 0 {
+                known.sent = known.acknowledged;
+            }
+        }
+    }
+
     /// Makes these the late ones. Those that were late already keep their time.
     pub fn defer(&mut self, handles: &[Handle], now: Beat) {
         let before = self.late.len();

@@ -42,7 +42,7 @@ impl Zone {
         };
         // Reliable messages go first, and the transport frames them with the update.
         let (allowance, room) = session.viewer.begin_turn(now);
-        if let Some(reason) = session.take_verdict(now) {
+        if let Some(reason) = session.take_verdict(now, &self.rules) {
             clients.close(link, &reason);
             return self.close_session(now, link);
         }

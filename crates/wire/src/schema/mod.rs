@@ -90,6 +90,11 @@ impl Rules {
         Tick(-2 * self.far() - 8)
     }
 
+    /// How long a client may take to be seated: 10 s, and the ticks that a new world and then a birth take.
+    pub fn seating_patience(&self) -> Duration {
+        Duration::from_secs_f64(10.0 + self.seconds_at(Tick(2 * self.far() - self.genesis().0)))
+    }
+
     /// The ticks in some seconds, at least one. The rounding of a decimal does not add another.
     pub fn ticks_in(&self, seconds: f64) -> i64 {
         ((seconds * f64::from(self.tick_rate) - 1e-9).ceil() as i64).max(1)
