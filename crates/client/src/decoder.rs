@@ -42,8 +42,10 @@ impl Decoder {
         for index in 0..self.handles.len() {
             self.read_entering(self.handles[index], header, bits, events)?;
         }
-        self.read_list(bits)?;
-        self.read_changes(header, bits)?;
+        for _ in 0..2 {
+            self.read_list(bits)?;
+            self.read_changes(header, bits)?;
+        }
         for _ in 0..bits.get_code(0) {
             events.push_back(self.read_message(bits)?);
         }

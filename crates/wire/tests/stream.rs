@@ -54,7 +54,7 @@ proptest! {
             first.put_number(*number);
             first.put_blob(blob);
         }
-        copy.append(first.read_from(3), first.bits() as u32 - 3);
+        copy.append(first.read_from(3), first.bits() - 3);
         let mut bits = BitReader::new(copy.as_bytes());
         for (number, order, blob) in items {
             prop_assert_eq!((bits.get_code(order), bits.get_number()), (number, number));

@@ -1,115 +1,176 @@
 //! Encoding each entity once in a frame for each baseline, however many clients have that baseline.
 
-use cellmesh_wire::stream::{Baseline, BitWriter, Current, HISTORY, WORD_BITS};
+use cellmesh_wire::stream::{Baseline, BitWriter, Current, HISTORY, Handle, Layout};
 
+use super::known::Known;
+use super::picks::Picks;
 use super::table::{Beat, Slot, Table};
-use super::track::Revision;
-use super::view::Known;
+use super::track::{Revision, Track};
 
 /// Baselines share this many places in the cache.
 const WAYS: usize = 16;
-/// The key of an entity that enters. That of a change is how many revisions old the baseline's last state is, above
-/// 4 bits of how many older the other is.
-const WHOLE: u16 = 0;
+/// After those come the ways of regulars, one for each number of frames that their baselines may be old.
+pub(super) const MAX_REGULAR_LAG: usize = 8;
+/// A change's key is how many revisions old the baseline's last state is, above 4 bits of how many older the other is.
+/// For a baseline beyond the history it is this, plus a power of two that it is no older than.
+const BEYOND: u16 = 1 << 9;
+/// Marks the key of an entry of more bits than any client is sure to have room for.
+const LONG: (u16, u16) = (1 << 10, 128);
 
-/// An entry's bits, or where they are among this frame's if they are too many.
+/// One entity's bits in an update.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Span {
-    pub bits: u64,
-    pub count: u32,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Cached {
-    bits: u64,
-    beat: Beat,
+#[repr(C, align(8))]
+pub(super) struct Entry {
+    /// None is zero.
     key: u16,
-    count: u16,
+    /// It stops at the highest, which goes as a message.
+    pub count: u16,
+    /// The bits, or where they are among this frame's if they are too many.
+    bits: u32,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Encoder {
     bits: BitWriter,
     /// By way, then by slot: most clients use the same few ways, which then take little of the processor's cache.
-    cache: Vec<Cached>,
-    slots: usize,
-    wholes: Vec<(Beat, Span)>,
+    cache: Vec<Entry>,
+    filled: Vec<u32>,
+    wholes: Vec<(Beat, Entry)>,
+}
+
+#[inline(always)]
+fn place_of(slot: Slot, (back, gap): (u16, u8), slots: usize) -> usize {
+    (usize::from(back) + 5 * usize::from(gap)) % WAYS * slots + slot as usize
+}
+
+/// Writes the entry of an entity that enters.
+pub(super) fn write_whole((track, layout): (&Track, &Layout), current: Current<'_>, out: &mut BitWriter) {
+    out.put_long(track.id.0);
+    out.put_code(track.kind.into(), 0);
+    layout.write_whole(current, out);
 }
 
 impl Encoder {
+    /// Emptying the places that were used also fetches those that will be, all at once.
     pub fn begin_frame(&mut self, table: &Table) {
         self.bits.clear();
-        self.slots = table.tracks.len();
-        self.cache.resize(WAYS * self.slots, Cached::default());
-        self.wholes.resize(self.slots, Default::default());
+        self.filled.drain(..).for_each(|place| self.cache[place as usize] = Entry::default());
+        self.cache.resize((WAYS + MAX_REGULAR_LAG) * table.revisions.len(), Entry::default());
+        self.wholes.resize(table.revisions.len(), Default::default());
     }
 
     /// The entry of an entity that enters.
-    pub fn whole(&mut self, table: &Table, slot: Slot) -> Span {
+    #[inline]
+    pub fn whole(&mut self, table: &Table, slot: Slot) -> Entry {
         if self.wholes[slot as usize].0 != table.beat {
-            self.wholes[slot as usize] = (table.beat, self.encode(table, slot, WHOLE));
+            self.wholes[slot as usize] = (table.beat, self.encode(table, slot, write_whole));
         }
         self.wholes[slot as usize].1
     }
 
-    /// The entry that brings a client from what it has acknowledged to `revision`, the newest.
-    #[inline(always)]
-    pub fn change(&mut self, table: &Table, known: Known, revision: Revision) -> Span {
-        let (back, gap) = (usize::from(revision.wrapping_sub(known.acknowledged)), usize::from(known.gap()));
-        let key = match back {
-            ..HISTORY => back << 4 | if back + gap < HISTORY { gap } else { 0 },
-            // Beyond the history only the power of two is kept, so that more clients share an entry.
-            _ => (HISTORY + back.next_power_of_two().ilog2() as usize) << 4,
-        };
-        let place = ((key >> 4) + 5 * key) % WAYS * self.slots + known.slot() as usize;
-        let cached = self.cache[place];
-        if (cached.beat == table.beat) & (cached.key == key as u16) {
-            return Span { bits: cached.bits, count: cached.count.into() };
+    /// Picks the first handles that are due, for as long as each is a short change that has been encoded already.
+    /// Returns how many. Nearly all are such, so this loop is kept free of all else. It writes from `place` on.
+    #[inline(never)]
+    pub fn pick_ready(
+        &self,
+        table: &Table,
+        (due, known): (&[Handle], &mut [Known]),
+        (picks, place): (&mut Picks, usize),
+    ) -> usize {
+        let (revisions, cache) = (&*table.revisions, &*self.cache);
+        let (list, entries) =
+            (&mut picks.list[place..][..due.len()], &mut picks.entries[place..][..due.len()]);
+        for (index, &handle) in due.iter().enumerate() {
+            let Some(known) = known.get_mut(usize::from(handle)) else { return index };
+            let Some(&revision) = revisions.get(known.slot() as usize) else { return index };
+            let (back, gap) = (revision.wrapping_sub(known.acknowledged), known.standing());
+            if usize::from(back.wrapping_sub(1) | u16::from(gap)) >= HISTORY {
+                return index;
+            }
+            match cache.get(place_of(known.slot(), (back, gap), revisions.len())) {
+                Some(&entry) if entry.key == back << 4 | u16::from(gap) => {
+                    (list[index], entries[index], known.sent) = ((handle, revision), entry, revision)
+                }
+                _ => return index,
+            }
         }
-        self.change_afresh(table, known.slot(), key as u16, place)
+        due.len()
+    }
+
+    /// The entry that brings a client from what it has acknowledged of one that is shown to `revision`, the newest.
+    #[inline]
+    pub fn change(&mut self, table: &Table, known: Known, revision: Revision) -> Entry {
+        let (back, gap) = (revision.wrapping_sub(known.acknowledged), known.standing());
+        let gap = if usize::from(back) + usize::from(gap) < HISTORY { gap } else { 0 };
+        // Beyond the history only the power of two is kept, so that more clients share an entry.
+        let (is_kept, power) = (usize::from(back) < HISTORY, (u16::BITS - (back - 1).leading_zeros()) as u16);
+        let key = if is_kept { back << 4 | u16::from(gap) } else { BEYOND + power };
+        let place =
+            place_of(known.slot(), (if is_kept { back } else { power + 7 }, gap), table.revisions.len());
+        if self.cache[place].key & !LONG.0 != key {
+            let entry = self.encode(table, known.slot(), |(track, layout), current, out| {
+                if is_kept {
+                    let before = (gap > 0).then(|| track.state(layout, back + u16::from(gap)));
+                    layout.write_change(Baseline { last: track.state(layout, back), before }, current, out)
+                } else {
+                    let back = 1u16.checked_shl(power.into()).unwrap_or(Revision::MAX);
+                    layout.write_outright(|column| track.has_changed(column, back), current, out)
+                }
+            });
+            self.filled.extend((self.cache[place].key == 0).then_some(place as u32));
+            self.cache[place] = Entry { key: key | if entry.count > LONG.1 { LONG.0 } else { 0 }, ..entry };
+        }
+        self.cache[place]
     }
 
     #[inline(never)]
-    fn change_afresh(&mut self, table: &Table, slot: Slot, key: u16, place: usize) -> Span {
-        let Span { bits, count } = self.encode(table, slot, key);
-        // One of this length is never copied, but sent whole as a message.
-        let count = count.try_into().unwrap_or(u16::MAX);
-        self.cache[place] = Cached { bits, beat: table.beat, key, count };
-        Span { bits, count: count.into() }
+    fn encode(
+        &mut self,
+        table: &Table,
+        slot: Slot,
+        write: impl FnOnce((&Track, &Layout), Current<'_>, &mut BitWriter),
+    ) -> Entry {
+        let Some((track, layout)) = table.track(slot) else { return Entry::default() };
+        let start = self.bits.bits();
+        write((track, layout), track.current(layout, table.frame), &mut self.bits);
+        let count = u16::try_from(self.bits.bits() - start).unwrap_or(u16::MAX);
+        match (count, u32::try_from(start)) {
+            (..=32, _) => Entry { key: 0, count, bits: self.bits.read_from(start).get(count.into()) as u32 },
+            (_, Ok(bits)) => Entry { key: 0, count, bits },
+            _ => Entry { key: 0, count: u16::MAX, bits: 0 },
+        }
     }
 
-    fn encode(&mut self, table: &Table, slot: Slot, key: u16) -> Span {
-        let Some((track, layout)) = table.track(slot) else { return Span::default() };
-        let current = Current { frame: table.frame, state: track.state(layout, 0), blobs: &track.blobs };
-        let (start, out, back, gap) = (self.bits.bits(), &mut self.bits, key >> 4, key % 16);
-        match usize::from(back) {
-            0 => {
-                out.put_long(track.id.0);
-                out.put_code(track.kind.into(), 0);
-                layout.write_whole(current, out);
-            }
-            1..HISTORY => {
-                let before = (gap > 0).then(|| track.state(layout, back + gap));
-                layout.write_change(Baseline { last: track.state(layout, back), before }, current, out)
-            }
-            power => {
-                let back = Revision::try_from(1usize << (power - HISTORY)).unwrap_or(Revision::MAX);
-                layout.write_outright(|column| track.has_changed(column, back), current, out)
-            }
+    /// Writes the entries of the first regulars, for as long as each is short and has been encoded already. Returns
+    /// how many.
+    #[inline(never)]
+    pub fn copy_regulars(&self, table: &Table, (slots, lag): (&[Slot], usize), out: &mut BitWriter) -> usize {
+        let count = table.revisions.len();
+        let way = self.cache.get((WAYS + lag - 1) * count..(WAYS + lag) * count).unwrap_or_default();
+        out.put_while(slots, |&slot| way.get(slot as usize).filter(|entry| (1..=32).contains(&entry.count)).map(|entry| (entry.bits, entry.count)))
+    }
+
+    /// Writes that of one which has changed in this frame, unless it is long.
+    pub fn copy_regular(&mut self, table: &Table, (slot, lag): (Slot, usize), out: &mut BitWriter) -> bool {
+        let (place, revision) = ((WAYS + lag - 1) * table.revisions.len() + slot as usize, table.revisions[slot as usize]);
+        if self.cache[place].count == 0 {
+            self.cache[place] = self.change(table, Known::in_step(slot, revision, revision.wrapping_sub(lag as u16)), revision);
+            self.filled.push(place as u32);
         }
-        let count = (out.bits() - start) as u32;
-        Span { bits: if count <= WORD_BITS { out.read_from(start).get(count) } else { start as u64 }, count }
+        let is_short = self.cache[place].count <= LONG.1;
+        self.copy(&self.cache[place..place + usize::from(is_short)], out);
+        is_short
     }
 
     /// Writes entries.
-    #[inline]
-    pub fn copy(&self, spans: impl Iterator<Item = Span>, out: &mut BitWriter) {
-        for Span { bits, count } in spans {
-            if count <= WORD_BITS {
-                out.put(bits, count);
-            } else {
-                out.append(self.bits.read_from(bits as usize), count);
-            }
+    #[inline(never)]
+    pub fn copy(&self, mut entries: &[Entry], out: &mut BitWriter) {
+        loop {
+            let short =
+                out.put_while(entries, |entry| (entry.count <= 32).then_some((entry.bits, entry.count)));
+            let Some((long, rest)) = entries[short..].split_first() else { return };
+            out.append(self.bits.read_from(long.bits as usize), long.count.into());
+            entries = rest;
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use cellmesh_wire::stream::{HISTORY, Handle};
 
-use super::choose::{Choice, Pick};
+use super::choose::Choice;
 use super::handles::Handles;
+use super::known::{Known, Stage};
 use super::sight::Scene;
 use super::table::Table;
-use super::view::{Known, Stage, late_since};
+use super::view::late_since;
 use super::viewer::Viewer;
 
 /// How many times as urgent an entity is for being among the nearest.
@@ -23,10 +24,10 @@ pub(super) struct Fitter {
     ranked: Vec<(f32, Handle, u32)>,
 }
 
-/// From 1, it grows by one each time that the error of the client's picture is four times as many steps.
+/// From 1, it grows by one each time that the error of the picture that the client has acknowledged is four times as many steps.
 fn wrongness(table: &Table, known: Known) -> f32 {
     let error = table.track(known.slot()).and_then(|(track, layout)| {
-        let back = track.revision.wrapping_sub(known.sent);
+        let back = track.revision.wrapping_sub(known.acknowledged);
         let is_kept = known.stage() == Stage::Shown && usize::from(back) < HISTORY;
         is_kept.then(|| track.error_of(layout, track.state(layout, back)))
     });
@@ -58,8 +59,7 @@ impl Fitter {
                 (excess, taken) = (excess.saturating_sub(least[taken].2 as usize + 1), taken + 1);
             }
             for picks in [&mut choice.entering, &mut choice.changing] {
-                picks.list.retain(|pick| !self.dropped.contains(pick.handle));
-                picks.bits = picks.list.iter().map(|pick| usize::from(pick.count)).sum();
+                picks.retain(|handle| !self.dropped.contains(handle));
             }
             rest = &mut rest[taken..];
         }
@@ -67,10 +67,15 @@ impl Fitter {
 
     fn rank(&mut self, scene: Scene<'_>, Viewer { view, .. }: &Viewer, choice: &Choice) {
         let distance =
-            |pick: &Pick| scene.appraise(view.known[usize::from(pick.handle)].slot()).squared().sqrt();
-        let picks = choice.entering.list.iter().chain(&choice.changing.list);
+            |handle: Handle| scene.appraise(view.known[usize::from(handle)].slot()).squared().sqrt();
+
         self.ranked.clear();
-        self.ranked.extend(picks.map(|pick| (distance(pick).min(1e30), pick.handle, pick.count.into())));
+        for picks in [&choice.entering, &choice.changing] {
+            let picks = picks.list.iter().zip(&picks.entries);
+            self.ranked.extend(
+                picks.map(|(&(handle, _), entry)| (distance(handle).min(1e30), handle, entry.count.into())),
+            );
+        }
         let mean = self.ranked.iter().map(|each| each.0).sum::<f32>() / self.ranked.len().max(1) as f32;
         let nearest = (mean * NEAREST_SHARE).max(f32::EPSILON);
         for (urgency, handle, _) in &mut self.ranked {

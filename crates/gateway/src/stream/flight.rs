@@ -8,6 +8,7 @@ use cellmesh_wire::Time;
 use cellmesh_wire::cache::{prefetch, prefetch_at};
 use cellmesh_wire::stream::{Frame, Handle, UPDATE_WINDOW};
 
+use super::known::Known;
 use super::link::{Link, Receipt};
 use super::table::Beat;
 use super::track::Revision;
@@ -24,9 +25,20 @@ pub(super) struct Sent {
     pub entries: Entries,
     /// How many of the first are leaves.
     pub leaves: u16,
+    /// Where the changes begin.
+    pub changes: u16,
+    /// Whether it is the first of a frame, and so has the regulars.
+    pub is_leader: bool,
     /// The version of the owner fields that the client has if it arrives.
     pub own_version: Option<u32>,
     pub is_lost: bool,
+}
+
+impl Sent {
+    /// Whether it is found to carry a revision as a change.
+    pub fn changes(&self, handle: Handle, revision: Revision) -> bool {
+        self.entries[self.changes.into()..].binary_search(&(handle, revision)).is_ok()
+    }
 }
 
 #[derive(Debug, Default)]
@@ -40,6 +52,11 @@ pub(super) struct Flight {
     last_report: Option<Time>,
     /// Whether the newest update is an empty one, which is repeated until the client answers.
     pub is_probing: bool,
+}
+
+#[inline(never)]
+fn acknowledge_all(entries: &[(Handle, Revision)], known: &mut [Known]) {
+    entries.iter().for_each(|&(handle, revision)| known[usize::from(handle)].acknowledge(revision));
 }
 
 impl Flight {
@@ -56,6 +73,19 @@ impl Flight {
     pub fn prefetch(&self) {
         self.updates.front().into_iter().for_each(|oldest| prefetch(&*oldest.entries));
         self.updates.back().into_iter().for_each(|newest| prefetch_at(newest, 2 * size_of::<Sent>()));
+    }
+
+    pub fn leaders(&self) -> impl DoubleEndedIterator<Item = &Sent> {
+        self.updates.iter().filter(|sent| sent.is_leader)
+    }
+
+    pub fn leaders_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut Sent> {
+        self.updates.iter_mut().filter(|sent| sent.is_leader)
+    }
+
+    /// Whether a loss is about to be applied.
+    pub fn has_lost_a_leader(&self) -> bool {
+        self.updates.range(..self.reported).any(|sent| sent.is_lost && sent.is_leader)
     }
 
     /// How many more updates may be sent, besides a probe.
@@ -112,10 +142,7 @@ impl Flight {
             } else {
                 self.own_acknowledged = sent.own_version.unwrap_or(self.own_acknowledged);
                 leaves.iter().for_each(|leave| view.release(leave.0));
-                let known = &mut *view.known;
-                others
-                    .iter()
-                    .for_each(|&(handle, revision)| known[usize::from(handle)].acknowledge(revision));
+                acknowledge_all(others, &mut view.known);
             }
             sent.entries.clear();
             spare.push(sent.entries);

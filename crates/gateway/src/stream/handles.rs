@@ -38,13 +38,24 @@ impl Handles {
     /// Lists it in rising order, in place of what `handles` held.
     #[inline]
     pub fn list(&self, handles: &mut Vec<Handle>) {
-        handles.clear();
-        for (first, &(mut word)) in (0..).step_by(64).zip(&self.words).filter(|each| *each.1 != 0) {
-            handles.extend((0..word.count_ones()).map(|_| {
-                let lowest = word.trailing_zeros();
-                word &= word - 1;
-                (first + lowest) as Handle
-            }));
-        }
+        list(self.words.iter().copied(), handles);
+    }
+
+    /// Likewise, but for some.
+    #[inline]
+    pub fn list_without(&self, some: &Self, handles: &mut Vec<Handle>) {
+        list(self.words.iter().zip(&some.words).map(|(all, some)| all & !some), handles);
+    }
+}
+
+#[inline]
+fn list(words: impl Iterator<Item = u64>, handles: &mut Vec<Handle>) {
+    handles.clear();
+    for (first, mut word) in (0..).step_by(64).zip(words).filter(|each| each.1 != 0) {
+        handles.extend((0..word.count_ones()).map(|_| {
+            let lowest = word.trailing_zeros();
+            word &= word - 1;
+            (first + lowest) as Handle
+        }));
     }
 }

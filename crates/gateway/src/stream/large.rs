@@ -8,9 +8,10 @@ use cellmesh_wire::play::ToClient;
 use cellmesh_wire::stream::{BitWriter, Handle};
 use cellmesh_wire::{EntityId, encode};
 
-use super::encode::Encoder;
+use super::encode::write_whole;
+use super::known::Stage;
 use super::table::{Beat, Table};
-use super::view::{Stage, View};
+use super::view::View;
 
 /// No other is begun while so many entities, or so many bytes, are on their way.
 const MAX_ENTITIES: usize = 16;
@@ -48,17 +49,11 @@ impl Large {
         self.parcels.iter().map(|parcel| parcel.handle)
     }
 
-    pub fn send(
-        &mut self,
-        (table, encoder): (&Table, &mut Encoder),
-        view: &mut View,
-        handle: Handle,
-        after: u32,
-    ) {
+    pub fn send(&mut self, table: &Table, view: &mut View, handle: Handle, after: u32) {
         let known = &mut view.known[usize::from(handle)];
-        let Some((track, _)) = table.track(known.slot()) else { return };
-        let (span, mut bits) = (encoder.whole(table, known.slot()), BitWriter::default());
-        encoder.copy([span].into_iter(), &mut bits);
+        let Some((track, layout)) = table.track(known.slot()) else { return };
+        let mut bits = BitWriter::default();
+        write_whole((track, layout), track.current(layout, table.frame), &mut bits);
         let entry = Bytes::copy_from_slice(bits.as_bytes());
         self.parcels.push_back(Parcel { handle, id: track.id, bytes: entry.len(), after });
         self.messages.push(encode(&ToClient::Large { handle, after, frame: table.frame, entry }));

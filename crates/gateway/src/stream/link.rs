@@ -20,6 +20,7 @@ const MEMORY_SPELLS: u32 = 32;
 const HEAVY_LOSS: (f32, f32) = (0.25, 24.0);
 /// How far loss must rise above the radio's to count again, and the share of that allowance which lapses in a spell.
 const RADIO_LOSS: (f32, f32) = (0.2, 0.002);
+const POOR_LOSS: f32 = 0.1;
 /// For so many updates after a loss, the link counts as lossy.
 const LOSSY_UPDATES: u16 = 512;
 
@@ -84,6 +85,11 @@ impl Link {
         self.share as usize
     }
 
+    /// Whether a loss is so likely that regulars would be released as fast as they were taken up.
+    pub fn is_poor(&self) -> bool {
+        self.loss > POOR_LOSS
+    }
+
     pub fn is_lossy(&self) -> bool {
         self.lossy_for > 0
     }
@@ -98,7 +104,8 @@ impl Link {
         spell.arrived_bytes =
             spell.arrived_bytes.saturating_add(if receipt.is_lost { 0 } else { receipt.bytes });
         if receipt.is_newest {
-            spell.round_trips = (spell.round_trips.0.min(now - receipt.at), spell.round_trips.1.max(now - receipt.at));
+            spell.round_trips =
+                (spell.round_trips.0.min(now - receipt.at), spell.round_trips.1.max(now - receipt.at));
             if now - spell.began >= SPELL && spell.updates >= SPELL_UPDATES {
                 let spell = std::mem::replace(spell, fresh);
                 self.judge(now, spell, receipt);
@@ -113,7 +120,8 @@ impl Link {
         }
         let (shortest, longest) = spell.round_trips;
         self.shortest[0] = self.shortest[0].min(shortest);
-        let has_queue = shortest - self.shortest[0].min(self.shortest[1]) > self.queue + (longest - shortest) / 2;
+        let has_queue =
+            shortest - self.shortest[0].min(self.shortest[1]) > self.queue + (longest - shortest) / 2;
         self.heavy_loss -= (self.heavy_loss - HEAVY_LOSS.0) * RADIO_LOSS.1;
         if self.share <= self.bounds.0 && !has_queue && self.loss > self.heavy_loss {
             (self.heavy_loss, self.ceiling) = (self.loss + RADIO_LOSS.0, 0.0);

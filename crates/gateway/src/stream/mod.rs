@@ -9,12 +9,15 @@ mod fit;
 mod flight;
 mod handles;
 mod index;
+mod known;
 mod large;
 mod link;
 mod near;
 mod nearby;
 mod occluders;
 mod pack;
+mod picks;
+mod regulars;
 mod rota;
 mod sight;
 mod survey;
@@ -28,13 +31,13 @@ use cellmesh_wire::{EntityId, Time};
 use glam::DVec3;
 
 use self::choose::Choice;
-use self::encode::Encoder;
+use self::encode::{Encoder, Entry};
 use self::fit::Fitter;
 use self::nearby::Nearby;
 pub(crate) use self::nearby::Shout;
 use self::pack::{Contents, Packer, confirmation_bits, datagram_sizes, list_bits};
 use self::rota::Usage;
-use self::sight::{Scene, Sight};
+use self::sight::{Eye, Scene, Sight};
 use self::survey::Surveyor;
 pub(crate) use self::table::Cut;
 use self::table::Table;
@@ -59,6 +62,26 @@ pub(crate) struct Turn {
     pub max_datagram: usize,
     /// The share of that which an overloaded gateway has time for.
     pub thinning: f32,
+}
+
+/// The bits that one client's frame has, beyond the headers.
+#[derive(Clone, Copy, Debug)]
+struct Room {
+    /// In its first datagram, and in all.
+    first: usize,
+    whole: usize,
+    /// The most for one entity.
+    entry: u16,
+}
+
+impl Room {
+    fn new(sizes: impl Iterator<Item = usize>, header_bits: usize, share_bytes: usize) -> Self {
+        let entry = LARGEST_ENTRY_BITS.min(share_bytes.saturating_sub(LEAST_UPDATE_BYTES) * 8 / 2);
+        let mut rooms = sizes.map(|size| (size * 8).saturating_sub(header_bits));
+        let first = rooms.next().unwrap_or(0);
+        let further = rooms.map(|room| room.saturating_sub(entry / 8 + 3 * pack::LIST_HEAD_BITS));
+        Self { first, whole: first + further.sum::<usize>(), entry: entry as u16 }
+    }
 }
 
 /// What all clients share.
@@ -97,72 +120,95 @@ impl Streamer {
         turn: Turn,
         send: impl FnMut(&[u8]),
     ) -> usize {
-        let Self { table, sight, nearby, surveyor, choice, encoder, fitter, packer } = self;
-        viewer.flight.settle(&mut viewer.view, table.beat, &mut packer.spare);
-        let sizes = datagram_sizes(turn.allowance, turn.max_datagram).take(viewer.flight.room());
-        if table.frame == 0 || turn.allowance < LEAST_UPDATE_BYTES {
+        if viewer.flight.has_lost_a_leader() {
+            viewer.release_regulars(&self.table);
+        }
+        viewer.flight.settle(&mut viewer.view, self.table.beat, &mut self.packer.spare);
+        if self.table.frame == 0 || turn.allowance < LEAST_UPDATE_BYTES {
+            viewer.release_regulars(&self.table);
             return 0;
         }
         if viewer.is_stalled(turn.now) || viewer.flight.room() == 0 {
-            if table.beat.is_multiple_of(PROBE_PERIOD) {
-                packer.probe((turn.now, viewer), table.frame, send);
+            viewer.release_regulars(&self.table);
+            if self.table.beat.is_multiple_of(PROBE_PERIOD) {
+                self.packer.probe((turn.now, viewer), self.table.frame, send);
             }
             return 0;
         }
-        let eye = &sight.eye(table, turn.eye, turn.avatar, &mut viewer.own);
+        let sizes = datagram_sizes(turn.allowance, turn.max_datagram).take(viewer.flight.room());
+        viewer.write_header(viewer.flight.last_number() + 1, self.table.frame, &mut self.packer.out);
+        let room = Room::new(sizes.clone(), self.packer.out.bits(), viewer.link.share());
+        let eye = self.sight.eye(&self.table, turn.eye, turn.avatar, &mut viewer.own);
+        let regular_bits = self.choose((viewer, next), &eye, room);
+        let leading_bits = self.share_out(viewer, &eye, (room, regular_bits), turn.thinning);
+
+        let Self { table, nearby, choice, encoder, packer, .. } = self;
+        let (before, contents) = (viewer.flight.last_number(), Contents { table, choice, encoder, nearby, leading_bits });
+        let others = packer.pack((turn.now, viewer), contents, sizes, send);
+        // Regulars go before all else, which is right only while all that is near fits.
+        if viewer.flight.last_number() == before || choice.deferred.iter().any(|&handle| viewer.view.near.contains(handle)) {
+            viewer.release_regulars(table);
+        }
+        viewer.last_entries = others + viewer.regulars.len();
+        viewer.view.defer(&choice.deferred, table.beat);
+        if others > 0 && choice.deferred.is_empty() && !viewer.link.is_poor() {
+            let (regulars, books) = viewer.regulars_with(table);
+            regulars.take_up(&choice.marked, (room.first / 2).saturating_sub(regular_bits) / 64, &books);
+        }
+        viewer.last_entries
+    }
+
+    /// Finds and encodes what is due of all that the client holds. Returns the bits of the regulars.
+    fn choose(&mut self, (viewer, next): (&mut Viewer, Option<&Viewer>), eye: &Eye, room: Room) -> usize {
+        let Self { table, sight, surveyor, choice, encoder, .. } = self;
         let scene = Scene { table, sight, eye };
         viewer.large.thaw(&mut viewer.view, viewer.flight.settled.0, table.beat);
         viewer.view.follow_departures(table);
         surveyor.look(scene, &mut viewer.view, &mut viewer.ranks);
         next.into_iter().for_each(Viewer::prefetch_view);
-        choice.visit(scene, viewer);
-        let usual_bits = viewer.link.share().saturating_sub(LEAST_UPDATE_BYTES) * 8;
-        let most_bits = LARGEST_ENTRY_BITS.min(usual_bits / 2) as u32;
-        choice.encode((table, encoder), viewer, most_bits);
-
+        choice.line_up(scene, viewer);
+        let (regulars, mut books) = viewer.regulars_with(table);
+        let regular_bits = regulars.encode((encoder, &mut choice.regular_body), &mut books, room.first * 2 / 3);
         next.into_iter().for_each(Viewer::prefetch_flight);
+        choice.find_news(table, viewer);
+        choice.encode((table, encoder), viewer, room.entry);
+        regular_bits
+    }
 
-        // The room goes to leaves, messages and confirmations, each within its share, and the rest to entities.
-        viewer.write_header(viewer.flight.last_number() + 1, table.frame, &mut packer.out);
-        let mut rooms = sizes.clone().map(|size| (size * 8).saturating_sub(packer.out.bits()));
-        let first = rooms.next().unwrap_or(0);
-        let whole = first
-            + rooms
-                .map(|room| room.saturating_sub(most_bits as usize / 8 + 3 * pack::LIST_HEAD_BITS))
-                .sum::<usize>();
+    /// Gives the room to leaves, messages and confirmations, each within its share, and the rest to entities. Returns
+    /// the bits of what must go in the first datagram.
+    fn share_out(&mut self, viewer: &mut Viewer, eye: &Eye, (room, regular_bits): (Room, usize), thinning: f32) -> usize {
+        let Self { table, sight, nearby, surveyor, choice, encoder, fitter, .. } = self;
+        let (scene, Room { first, whole, entry }) = (Scene { table, sight, eye }, room);
         viewer.view.leaving.sort_unstable();
-        choice.leaves = viewer.view.leaving.len().min(whole / 32);
-        let nearby_share = ((whole as f32 * turn.thinning) as usize / 5).min(first / 2);
-        let nearby_bits = nearby.choose(scene, &viewer.view, (nearby_share, first / 2));
+        let leaves = viewer.view.leaving.iter().take(whole.saturating_sub(regular_bits) / 32);
+        choice.leaving.refill(leaves.map(|&handle| (handle, 0, Entry::default())));
+        let nearby_room = (first / 2).min(first.saturating_sub(regular_bits) * 3 / 4);
+        let nearby_share = ((whole as f32 * thinning) as usize / 5).min(nearby_room);
+        let nearby_bits = nearby.choose(scene, &viewer.view, (nearby_share, nearby_room));
         if list_bits(&choice.steady) > whole / 6 {
             choice.steady.clear();
         }
-        let fixed = list_bits(&viewer.view.leaving[..choice.leaves]) + nearby_bits;
-        let handles = viewer.view.known.len();
+        let fixed = choice.leaving.listed_bits() + nearby_bits;
         let left_over = choice.deferred.len() + viewer.large.handles().count();
-        let room = whole.saturating_sub(fixed + confirmation_bits(choice, left_over, handles));
+        let room = whole.saturating_sub(fixed + confirmation_bits(choice, left_over, viewer.view.known.len()));
 
-        let (wanted_bits, entries) = (choice.changing.listed_bits(), choice.changing.list.len());
-        if !surveyor.near.strangers.is_empty() || !viewer.ranks.strangers.is_empty() {
-            let spare =
-                room.saturating_sub(wanted_bits).max(room / 2).saturating_sub(choice.entering.listed_bits());
-            choice.admit((scene, encoder), (viewer, &mut surveyor.near.strangers), spare, most_bits);
+        let wanted_bits = choice.changing.listed_bits() + regular_bits;
+        let entries = choice.changing.list.len() + viewer.regulars.len();
+        let strangers = &mut surveyor.near.strangers;
+        if !strangers.is_empty() || !viewer.ranks.strangers.is_empty() {
+            let spare = room.saturating_sub(wanted_bits).max(room / 2).saturating_sub(choice.entering.listed_bits());
+            choice.admit((scene, encoder), (viewer, strangers), spare, entry);
         }
         let entering_bits = choice.entering.listed_bits();
         if wanted_bits + entering_bits > room {
             let confirmations = confirmation_bits(choice, left_over + 16, viewer.view.known.len());
-            fitter.fit(scene, viewer, choice, whole.saturating_sub(fixed + confirmations));
+            fitter.fit(scene, viewer, choice, whole.saturating_sub(fixed + regular_bits + confirmations));
         }
-        let is_admitting = !surveyor.near.strangers.is_empty() || !viewer.ranks.strangers.is_empty();
+        let is_admitting = !strangers.is_empty() || !viewer.ranks.strangers.is_empty();
         let room_bits = room - if is_admitting { room / 2 } else { entering_bits.min(room / 2) };
-        viewer
-            .rota
-            .adjust(viewer.view.len(), Usage { wanted_bits, entries, room_bits, thinning: turn.thinning });
+        viewer.rota.adjust(viewer.view.len(), Usage { wanted_bits, entries, room_bits, thinning });
         viewer.wanted_bytes = (wanted_bits + entering_bits + fixed) / 8;
-
-        let contents = Contents { frame: table.frame, choice, encoder, nearby: (nearby, nearby_bits) };
-        viewer.last_entries = packer.pack((turn.now, viewer), contents, sizes, send);
-        viewer.view.defer(&choice.deferred, table.beat);
-        viewer.last_entries
+        regular_bits + nearby_bits
     }
 }

@@ -7,9 +7,10 @@ use cellmesh_wire::schema::{Delivery, KindIndex, Priority, Schema};
 use cellmesh_wire::stream::{BitWriter, Current, Handle, Lane, Layout, code_bits};
 use glam::DVec3;
 
+use super::known::Stage;
 use super::sight::Scene;
 use super::table::{Brief, Slot, Table};
-use super::view::{Stage, View};
+use super::view::View;
 
 /// The most that a frame holds. Those of the lowest priority are dropped.
 const MAX_SHOUTS: usize = 65_536;
@@ -156,7 +157,7 @@ impl Nearby {
                 Some(handle) => out.put_code(handle.into(), 8),
                 None => out.put_long(shout.sender.0.0),
             }
-            out.append(self.bits.read_from(shout.start), shout.count);
+            out.append(self.bits.read_from(shout.start), shout.count as usize);
         }
     }
 }

@@ -18,7 +18,7 @@ pub(super) type Slot = u32;
 /// Counts the frames that have been cut. A gateway that has had to skip frames then has no more due than usual.
 pub(super) type Beat = u32;
 
-pub(super) const SLOT_BITS: u32 = 22;
+const SLOT_BITS: u32 = 22;
 /// For how many frames an entity is taken to go on, rather than to have stopped, while some cell is late.
 const LATE_FRAMES: Frame = 2;
 
@@ -54,6 +54,8 @@ pub(super) struct Table {
     pub beat: Beat,
     pub layouts: Vec<Layout>,
     pub revisions: Vec<Revision>,
+    /// The beat of the newest revision, and in how many beats on end there had then been one.
+    pub streaks: Vec<(Beat, u8)>,
     pub is_steady: Vec<bool>,
     pub briefs: Vec<Brief>,
     pub outlooks: Vec<Outlook>,
@@ -148,6 +150,10 @@ impl Table {
             Sighting { frame: self.frame, elapsed, news, stride: stride / step },
             &mut self.state,
         );
+        if self.revisions[place] != track.revision {
+            let (last, length) = self.streaks[place];
+            self.streaks[place] = (self.beat, if last + 1 == self.beat { length.saturating_add(1) } else { 1 });
+        }
         (self.revisions[place], self.is_steady[place]) = (track.revision, layout.is_steady(&self.state));
         if !track.is_at_rest() {
             self.moving.push(slot);
@@ -200,6 +206,7 @@ impl Table {
         let slot = Some(self.tracks.len() as Slot).filter(|slot| slot >> SLOT_BITS == 0)?;
         self.tracks.push(None);
         self.revisions.push(0);
+        self.streaks.push((0, 0));
         self.is_steady.push(false);
         self.briefs.push(Brief::default());
         self.outlooks.push(Outlook::default());

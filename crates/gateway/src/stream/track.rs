@@ -2,7 +2,7 @@
 
 use cellmesh_wire::EntityId;
 use cellmesh_wire::schema::KindIndex;
-use cellmesh_wire::stream::{Frame, HISTORY, Lane, Layout, Motion};
+use cellmesh_wire::stream::{Current, Frame, HISTORY, Lane, Layout, Motion};
 use glam::DVec3;
 
 /// Counts an entity's states from 0, and wraps.
@@ -74,6 +74,11 @@ impl Track {
     #[inline]
     pub fn state(&self, layout: &Layout, back: Revision) -> &[Lane] {
         &self.lanes[self.start_of(layout, self.revision.wrapping_sub(back))..][..layout.lanes()]
+    }
+
+    #[inline]
+    pub fn current(&self, layout: &Layout, frame: Frame) -> Current<'_> {
+        Current { frame, state: self.state(layout, 0), blobs: &self.blobs }
     }
 
     /// Whether a column has changed in the last so many revisions. One that has not for very long may seem to have.

@@ -3,94 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use cellmesh_wire::stream::{HISTORY, Handle, MAX_HANDLES};
+use cellmesh_wire::stream::{Handle, MAX_HANDLES};
 use hashbrown::HashTable;
 
 use super::handles::Handles;
-use super::table::{Beat, SLOT_BITS, Slot, Table};
+use super::known::{Known, Stage};
+use super::table::{Beat, Slot, Table};
 use super::track::Revision;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Stage {
-    /// The client is known to have it.
-    Shown,
-    /// It is sent whole until that is known.
-    Entering,
-    /// It is on its way as a message, and no update may name it.
-    Large,
-    /// Likewise, and it has gone out of view meanwhile.
-    LargeLeaving,
-    /// The handle is free once the client is known to have dropped it.
-    Leaving,
-    Free,
-}
-
-/// One entity in one client's view. There are clients times entities of these, so it is packed into 8 bytes.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Known {
-    /// The slot, 3 bits of stage, then the gap.
-    word: u32,
-    /// The newest revision that is with the client or on its way.
-    pub sent: Revision,
-    /// The newest that has arrived.
-    pub acknowledged: Revision,
-}
-
-const GAP_SHIFT: u32 = SLOT_BITS + 3;
-
-impl Known {
-    #[inline]
-    pub fn slot(self) -> Slot {
-        self.word & ((1 << SLOT_BITS) - 1)
-    }
-
-    #[inline]
-    pub fn stage(self) -> Stage {
-        match self.word >> SLOT_BITS & 7 {
-            0 => Stage::Shown,
-            1 => Stage::Entering,
-            2 => Stage::Large,
-            3 => Stage::LargeLeaving,
-            4 => Stage::Leaving,
-            _ => Stage::Free,
-        }
-    }
-
-    #[inline]
-    pub fn is_shown(self) -> bool {
-        self.word >> SLOT_BITS & 7 == Stage::Shown as u32
-    }
-
-    /// Whether it is in the view.
-    #[inline]
-    pub fn is_held(self) -> bool {
-        self.word >> SLOT_BITS & 7 <= Stage::Large as u32
-    }
-
-    /// The revisions between the last two that have arrived; 0 if there is only one, or they are too far apart.
-    #[inline]
-    pub fn gap(self) -> Revision {
-        (self.word >> GAP_SHIFT) as Revision
-    }
-
-    /// Also forgets the gap.
-    #[inline]
-    pub fn set_stage(&mut self, stage: Stage) {
-        self.word = self.slot() | (stage as u32) << SLOT_BITS;
-    }
-
-    /// A revision has arrived.
-    #[inline]
-    pub fn acknowledge(&mut self, revision: Revision) {
-        let gap = match self.stage() {
-            Stage::Shown if revision != self.acknowledged => revision.wrapping_sub(self.acknowledged),
-            Stage::Entering => 0,
-            _ => return,
-        };
-        let gap = if usize::from(gap) < HISTORY { gap.into() } else { 0u32 };
-        (self.word, self.acknowledged) = (self.slot() | gap << GAP_SHIFT, revision);
-    }
-}
 
 #[derive(Debug, Default)]
 pub(super) struct View {
@@ -130,10 +49,9 @@ impl View {
         self.handles.find(hash(slot), |&handle| self.known[usize::from(handle)].slot() == slot).copied()
     }
 
-    /// Gives an entity the lowest free handle. It counts as unsent.
+    /// Gives an entity the lowest free handle.
     pub fn admit(&mut self, slot: Slot, revision: Revision, is_near: bool) -> Option<Handle> {
-        let mut known = Known { word: slot, sent: revision.wrapping_sub(1), acknowledged: 0 };
-        known.set_stage(Stage::Entering);
+        let known = Known::entering(slot, revision);
         let handle = self.free.pop().map_or(self.known.len(), |handle| handle.0.into());
         match self.known.get_mut(handle) {
             Some(place) => *place = known,
@@ -174,15 +92,13 @@ impl View {
     /// An entry did not arrive. It is sent again at once, as the entity then stands, unless a newer one has been.
     pub fn lose(&mut self, handle: Handle, revision: Revision, now: Beat) {
         let known = &mut self.known[usize::from(handle)];
-        known.sent = match known.stage() {
-            Stage::Shown if known.sent == revision => known.acknowledged,
-            Stage::Entering if known.sent == revision => revision.wrapping_sub(1),
-            _ => return,
-        };
-        self.late.push((handle, now));
+        if matches!(known.stage(), Stage::Shown | Stage::Entering) && known.sent == revision {
+            known.unsend();
+            self.late.push((handle, now));
+        }
     }
 
-    /// Takes back the loss of each entry of which a later copy has arrived.
+    /// What has arrived counts as sent, though another copy was lost or a newer revision has had to wait.
     #[inline]
     pub fn forgive_losses(&mut self) {
         for &(handle, _) in &self.late {
@@ -197,6 +113,7 @@ impl View {
     pub fn defer(&mut self, handles: &[Handle], now: Beat) {
         let before = self.late.len();
         for &handle in handles {
+            self.known[usize::from(handle)].unsend();
             self.late.push((handle, late_since(&self.late[..before], handle).unwrap_or(now)));
         }
         self.late.drain(..before);

@@ -13,6 +13,8 @@ use super::budget::Budget;
 use super::flight::Flight;
 use super::large::Large;
 use super::link::Link;
+use super::regulars::{Books, Regulars};
+use super::table::Table;
 use super::rota::Rota;
 use super::sight::Own;
 use super::survey::Ranks;
@@ -43,6 +45,7 @@ pub(crate) struct Viewer {
     own_record: Vec<u8>,
     pub(super) own: Own,
     pub(super) view: View,
+    pub(super) regulars: Regulars,
     pub(super) ranks: Ranks,
     pub(super) rota: Rota,
     pub(super) flight: Flight,
@@ -63,7 +66,8 @@ impl Viewer {
         Self {
             inputs: Inputs::default(),
             view: View::default(),
-            ranks: Ranks::default(),
+            regulars: Regulars::default(),
+ ranks: Ranks::default(),
             rota: Rota::new(&schema.rules),
             flight: Flight::default(),
             large: Large::default(),
@@ -103,6 +107,7 @@ impl Viewer {
             if self.ranks.near.is_all { (0, known.len()) } else { self.rota.next_stretch(known.len()) };
         prefetch(&known[from..known.len().min(from + count.min(PREFETCHED_HANDLES))]);
         self.flight.updates.front().into_iter().for_each(prefetch);
+        self.regulars.prefetch();
     }
 
     /// And the rest, a while later.
@@ -112,6 +117,15 @@ impl Viewer {
         self.budget.prefetch();
         prefetch(&*self.view.near.words);
         prefetch(&*self.ranks.near.edge);
+    }
+
+    pub(super) fn regulars_with<'a>(&'a mut self, table: &'a Table) -> (&'a mut Regulars, Books<'a>) {
+        (&mut self.regulars, Books { table, view: &mut self.view, flight: &mut self.flight })
+    }
+
+    pub(super) fn release_regulars(&mut self, table: &Table) {
+        let (regulars, mut books) = self.regulars_with(table);
+        regulars.release_all(&mut books);
     }
 
     pub fn handle_took(&mut self) {

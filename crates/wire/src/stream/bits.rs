@@ -111,7 +111,7 @@ impl BitWriter {
     }
 
     /// Writes a number that is usually below 2 to the power of `order`, as an exponential Golomb code.
-    #[inline]
+    #[inline(always)]
     pub fn put_code(&mut self, number: u32, order: u32) {
         let shifted = u64::from(number) + (1 << order);
         let width = shifted.ilog2();
@@ -143,7 +143,7 @@ impl BitWriter {
     /// Writes bytes behind their length.
     pub fn put_blob(&mut self, blob: &[u8]) {
         self.put_code(blob.len() as u32, 3);
-        self.append(BitReader::new(blob), blob.len() as u32 * 8);
+        self.append(BitReader::new(blob), blob.len() * 8);
     }
 
     /// A reader of what was written, from bit `start`.
@@ -153,13 +153,57 @@ impl BitWriter {
     }
 
     /// Copies `count` bits.
-    #[inline(always)]
-    pub fn append(&mut self, mut source: BitReader<'_>, mut count: u32) {
-        while count > 0 {
-            let step = count.min(WORD_BITS);
-            self.put(source.get(step), step);
-            count -= step;
+    #[inline]
+    pub fn append(&mut self, mut source: BitReader<'_>, mut count: usize) {
+        if count >= 128 && source.at.is_multiple_of(8) && count <= source.remaining() {
+            let words = source.bytes[source.at / 8..][..count / 8].as_chunks().0;
+            self.put_words(words);
+            (source.at, count) = (source.at + words.len() * 64, count % 64);
         }
+        while count > 0 {
+            let step = count.min(WORD_BITS as usize) as u32;
+            self.put(source.get(step), step);
+            count -= step as usize;
+        }
+    }
+
+    #[inline]
+    fn reserve(&mut self, count: usize) {
+        if self.bytes.len() < (self.bits + count) / 8 + 8 {
+            self.bytes = grown(std::mem::take(&mut self.bytes), self.bits + count);
+        }
+    }
+
+    fn put_words(&mut self, words: &[[u8; 8]]) {
+        self.reserve(words.len() * 64);
+        let (used, mut tail) = (self.bits % 8, self.tail);
+        let places = self.bytes[self.bits / 8..].as_chunks_mut().0;
+        for (place, &word) in places.iter_mut().zip(words) {
+            let word = u64::from_le_bytes(word).rotate_left(used as u32);
+            let over = word & ((1 << used) - 1);
+            (*place, tail) = (((word ^ over) | tail).to_le_bytes(), over);
+        }
+        places[words.len()] = tail.to_le_bytes();
+        (self.bits, self.tail) = (self.bits + words.len() * 64, tail);
+    }
+
+    /// Writes a value and its count of bits, at most 32, for each item until one has none. Returns for how many. It is
+    /// [`Self::put`] with all in registers.
+    #[inline(always)]
+    pub fn put_while<T>(&mut self, items: &[T], value_of: impl Fn(&T) -> Option<(u32, u16)>) -> usize {
+        self.reserve(items.len() * 32);
+        let (mut rest, mut used, mut tail) = (&mut self.bytes[self.bits / 8..], self.bits % 8, self.tail);
+        let (room, mut written) = (rest.len(), 0);
+        while let Some((value, count)) = items.get(written).and_then(&value_of)
+            && let Some(place) = rest.first_chunk_mut::<8>()
+        {
+            let (word, filled) = (tail | u64::from(value) << used, (used + usize::from(count)) % 64);
+            *place = word.to_le_bytes();
+            (rest, used, tail, written) =
+                (&mut rest[filled / 8..], filled % 8, word >> (filled & 56), written + 1);
+        }
+        (self.bits, self.tail) = ((self.bits / 8 + room - rest.len()) * 8 + used, tail);
+        written
     }
 }
 

@@ -30,12 +30,30 @@ impl Spacing {
         self.head_bits(count) + gaps
     }
 
+    #[inline]
+    fn write_head(self, count: usize, out: &mut BitWriter) {
+        out.put_code(count as u32, 0);
+        if count > 0 {
+            out.put_code(self.0, 0);
+        }
+    }
+
+    /// Writes handles that are at hand as a map too, with a bit for each.
+    pub fn write_set(self, handles: &[Handle], map: &[u64], out: &mut BitWriter) {
+        let (0, Some(&last)) = (self.0, handles.last()) else { return self.write(handles.iter().copied(), out) };
+        self.write_head(handles.len(), out);
+        for first in (0..=u32::from(last)).step_by(32) {
+            let half = (map[first as usize / 64] >> (first % 64)) as u32;
+            out.put(half.into(), (u32::from(last) + 1 - first).min(32));
+        }
+    }
+
     /// Writes handles, which must rise.
     #[inline]
     pub fn write(self, handles: impl ExactSizeIterator<Item = Handle>, out: &mut BitWriter) {
-        out.put_code(handles.len() as u32, 0);
-        if handles.len() > 0 {
-            out.put_code(self.0, 0);
+        self.write_head(handles.len(), out);
+        if self.0 == 0 {
+            return write_map(handles, out);
         }
         // Several gaps are gathered for each write.
         let (mut next, mut word, mut used) = (0, 0, 0);
@@ -53,6 +71,20 @@ impl Spacing {
         }
         out.put(word, used);
     }
+}
+
+/// Without low bits, the code is a map with a one for each handle.
+#[inline(never)]
+fn write_map(handles: impl Iterator<Item = Handle>, out: &mut BitWriter) {
+    let (mut first, mut word) = (0, 0u64);
+    for handle in handles.map(u32::from) {
+        while handle.wrapping_sub(first) >= super::WORD_BITS {
+            out.put(std::mem::take(&mut word), super::WORD_BITS);
+            first += super::WORD_BITS;
+        }
+        word |= 1 << (handle - first);
+    }
+    out.put(word, u64::BITS - word.leading_zeros());
 }
 
 /// Reads a list, in place of what `handles` held.

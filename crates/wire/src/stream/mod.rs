@@ -1,7 +1,7 @@
 //! The stream from a gateway to a client: quantized entities, predicted from what the client has acknowledged.
 //!
 //! docs/protocol.md specifies it. An update is one datagram: a [`Header`], the entities that leave, those that
-//! enter, those that change, the messages from nearby, and a [`Sweep`] and a list of what is still right.
+//! enter, two lists of those that change, the messages from nearby, and a [`Sweep`] and a list of what is still right.
 
 mod bits;
 mod delta;
