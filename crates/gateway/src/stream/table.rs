@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use cellmesh_wire::EntityId;
+use cellmesh_wire::cache::prefetch;
 use cellmesh_wire::mirror::Mirror;
 use cellmesh_wire::schema::{Kind, KindIndex, Schema, team_mask};
 use cellmesh_wire::stream::{Frame, Lane, Layout};
@@ -18,6 +19,7 @@ pub(super) type Slot = u32;
 /// Counts the frames that have been cut. A gateway that has had to skip frames then has no more due than usual.
 pub(super) type Beat = u32;
 
+const AT_ONCE: usize = 8;
 const SLOT_BITS: u32 = 22;
 /// For how many frames an entity is taken to go on, rather than to have stopped, while some cell is late.
 const LATE_FRAMES: Frame = 2;
@@ -112,8 +114,18 @@ impl Table {
         if self.mirror_version.replace(mirror.population_version()) != Some(mirror.population_version()) {
             self.follow_population(mirror, elapsed);
         }
-        for &id in changed {
-            if let (Some(image), Some(slot)) = (mirror.find(id), self.slot_of(id)) {
+        // Each step is taken for a few at once, so that they wait for memory together.
+        for ids in changed.chunks(AT_ONCE) {
+            let mut found = [None; AT_ONCE];
+            for (found, &id) in found.iter_mut().zip(ids) {
+                *found = self.slot_of(id).zip(mirror.find(id));
+                found.iter().for_each(|&(slot, _)| prefetch(&self.tracks[slot as usize]));
+            }
+            for &(slot, image) in found.iter().flatten() {
+                self.track(slot).into_iter().for_each(|(track, layout)| track.prefetch(layout));
+                prefetch(&*image.data);
+            }
+            for &(slot, image) in found.iter().flatten() {
                 self.observe(slot, elapsed, Some((image.at, &image.data)));
             }
         }

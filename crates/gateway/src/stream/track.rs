@@ -1,6 +1,7 @@
 //! One entity's revisions, which all clients share. There is a new one only when the last has become wrong.
 
 use cellmesh_wire::EntityId;
+use cellmesh_wire::cache::prefetch_at;
 use cellmesh_wire::schema::KindIndex;
 use cellmesh_wire::stream::{Current, Frame, HISTORY, Lane, Layout, Motion};
 use glam::DVec3;
@@ -74,6 +75,15 @@ impl Track {
     #[inline]
     pub fn state(&self, layout: &Layout, back: Revision) -> &[Lane] {
         &self.lanes[self.start_of(layout, self.revision.wrapping_sub(back))..][..layout.lanes()]
+    }
+
+    /// Begins to fetch the place of the next state, and the last few, which are the usual baselines.
+    #[inline]
+    pub fn prefetch(&self, layout: &Layout) {
+        let (next, row) = (self.start_of(layout, self.revision.wrapping_add(1)), layout.lanes());
+        let first = next.saturating_sub(3 * row);
+        prefetch_at(self.lanes.as_ptr(), 1);
+        prefetch_at(self.lanes.as_ptr().wrapping_add(first), (next + row - first) * size_of::<Lane>());
     }
 
     #[inline]

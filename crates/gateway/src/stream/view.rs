@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use cellmesh_wire::cache::prefetch_at;
 use cellmesh_wire::stream::{Handle, MAX_HANDLES};
 use hashbrown::HashTable;
 
@@ -23,6 +24,8 @@ pub(super) struct View {
     pub late: Vec<(Handle, Beat)>,
     /// The handles of those that are held, by slot.
     handles: HashTable<Handle>,
+    /// Where that table's memory seems to begin, and its bytes. It serves only for fetching ahead.
+    handles_memory: (usize, usize),
     free: BinaryHeap<Reverse<Handle>>,
     /// The last beat whose departures have been followed.
     followed: Beat,
@@ -49,6 +52,16 @@ impl View {
         self.handles.find(hash(slot), |&handle| self.known[usize::from(handle)].slot() == slot).copied()
     }
 
+    /// Begins to fetch what an entity that enters or leaves touches, if the view is small enough for that to pay.
+    #[inline]
+    pub fn prefetch_doors(&self) {
+        if let (start, bytes @ ..1024) = self.handles_memory {
+            prefetch_at(std::ptr::without_provenance::<u8>(start), bytes);
+            prefetch_at(self.free.as_slice().as_ptr(), 1);
+            prefetch_at(self.leaving.as_ptr(), 1);
+        }
+    }
+
     /// Gives an entity the lowest free handle.
     pub fn admit(&mut self, slot: Slot, revision: Revision, is_near: bool) -> Option<Handle> {
         let known = Known::entering(slot, revision);
@@ -60,8 +73,12 @@ impl View {
         }
         self.near.reach(self.known.len());
         self.near.add_if(handle as Handle, is_near);
-        self.handles
+        let entry = self.handles
             .insert_unique(hash(slot), handle as Handle, |&each| hash(self.known[usize::from(each)].slot()));
+        // The table keeps its buckets backwards, and a byte for each after them.
+        let (address, index) = (std::ptr::from_ref(entry.get()).addr(), entry.bucket_index());
+        let after = (self.handles.num_buckets() - 1 - index) * size_of::<Handle>();
+        self.handles_memory = (address.wrapping_sub(after), self.handles.allocation_size());
         Some(handle as Handle)
     }
 

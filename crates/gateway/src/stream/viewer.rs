@@ -110,13 +110,19 @@ impl Viewer {
         self.regulars.prefetch();
     }
 
-    /// And the rest, a while later.
+    /// And more, a while later.
     #[inline]
     pub(super) fn prefetch_flight(&self) {
         self.flight.prefetch();
         self.budget.prefetch();
         prefetch(&*self.view.near.words);
         prefetch(&*self.ranks.near.edge);
+    }
+
+    /// And the last.
+    #[inline]
+    pub(super) fn prefetch_doors(&self) {
+        self.view.prefetch_doors();
     }
 
     pub(super) fn regulars_with<'a>(&'a mut self, table: &'a Table) -> (&'a mut Regulars, Books<'a>) {
