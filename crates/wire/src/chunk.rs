@@ -33,7 +33,7 @@ impl Grid {
     #[inline]
     pub fn chunk_of(&self, at: DVec3) -> Chunk {
         const FAR: i64 = 1 << 60;
-        let cut = |part: f64| ((part * self.per_unit).floor() as i64).clamp(-FAR, FAR);
+        let cut = |part: f64| floor(part * self.per_unit).clamp(-FAR, FAR);
         Chunk([cut(at.x), cut(at.y), if self.flat { 0 } else { cut(at.z) }])
     }
 
@@ -58,4 +58,11 @@ fn between(Chunk(low): Chunk, Chunk(high): Chunk) -> impl Iterator<Item = Chunk>
     (low[0]..=high[0]).flat_map(move |x| {
         (low[1]..=high[1]).flat_map(move |y| (low[2]..=high[2]).map(move |z| Chunk([x, y, z])))
     })
+}
+
+/// Without the call that `f64::floor` is on the oldest x86-64.
+#[inline]
+fn floor(number: f64) -> i64 {
+    let whole = number as i64;
+    whole.saturating_sub((number < whole as f64).into())
 }

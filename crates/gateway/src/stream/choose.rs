@@ -47,7 +47,12 @@ fn has_news(table: &Table, known: Known) -> bool {
 
 /// Which have news cannot be predicted, so the answers are gathered as bits, without a branch.
 #[inline(never)]
-fn mark_news(revisions: &[Revision], known: &[Known], mut range: Range<usize>, (regulars, marked): (&Handles, &mut Handles)) {
+fn mark_news(
+    revisions: &[Revision],
+    known: &[Known],
+    mut range: Range<usize>,
+    (regulars, marked): (&Handles, &mut Handles),
+) {
     let is_new = |known: &Known| u64::from(revisions[known.slot() as usize] != known.sent);
     while !range.is_empty() {
         let (word, first) = (range.start / 64, range.start % 64);

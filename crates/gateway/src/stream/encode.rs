@@ -1,21 +1,23 @@
 //! Encoding each entity once in a frame for each baseline, however many clients have that baseline.
 
-use cellmesh_wire::stream::{Baseline, BitWriter, Current, HISTORY, Handle, Layout};
+use cellmesh_wire::stream::{Baseline, BitWriter, Current, HISTORY, Handle, Layout, WORD_BITS};
 
 use super::known::Known;
 use super::picks::Picks;
 use super::table::{Beat, Slot, Table};
 use super::track::{Revision, Track};
 
-/// Baselines share this many places in the cache.
-const WAYS: usize = 16;
-/// After those come the ways of regulars, one for each number of frames that their baselines may be old.
+/// An entity's baselines share this many places in the cache, or the fewer in a table of more than so many slots.
+const WAYS: (usize, usize, usize) = (64, 16, 16_384);
+/// The most frames that the baseline of a regular may be old.
 pub(super) const MAX_REGULAR_LAG: usize = 8;
 /// A change's key is how many revisions old the baseline's last state is, above 4 bits of how many older the other is.
 /// For a baseline beyond the history it is this, plus a power of two that it is no older than.
 const BEYOND: u16 = 1 << 9;
 /// Marks the key of an entry of more bits than any client is sure to have room for.
 const LONG: (u16, u16) = (1 << 10, 128);
+
+const UNREADY: u64 = 0xff;
 
 /// One entity's bits in an update.
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,12 +37,20 @@ pub(super) struct Encoder {
     /// By way, then by slot: most clients use the same few ways, which then take little of the processor's cache.
     cache: Vec<Entry>,
     filled: Vec<u32>,
+    /// By lag, then by slot: a regular's bits above a byte of their count, or [`UNREADY`].
+    regulars: [Vec<u64>; MAX_REGULAR_LAG],
+    readied: Vec<(usize, Slot)>,
     wholes: Vec<(Beat, Entry)>,
 }
 
 #[inline(always)]
+fn ways(slots: usize) -> usize {
+ if slots <= WAYS.2 { WAYS.0 } else { WAYS.1 }
+}
+
+#[inline(always)]
 fn place_of(slot: Slot, (back, gap): (u16, u8), slots: usize) -> usize {
-    (usize::from(back) + 5 * usize::from(gap)) % WAYS * slots + slot as usize
+    ((usize::from(back) + 9 * usize::from(gap)) & (ways(slots) - 1)) * slots + slot as usize
 }
 
 /// Writes the entry of an entity that enters.
@@ -54,8 +64,9 @@ impl Encoder {
     /// Emptying the places that were used also fetches those that will be, all at once.
     pub fn begin_frame(&mut self, table: &Table) {
         self.bits.clear();
-        self.filled.drain(..).for_each(|place| self.cache[place as usize] = Entry::default());
-        self.cache.resize((WAYS + MAX_REGULAR_LAG) * table.revisions.len(), Entry::default());
+        self.filled.drain(..).for_each(|place| self.cache[place as usize].key = 0);
+        self.readied.drain(..).for_each(|(lag, slot)| self.regulars[lag - 1][slot as usize] = UNREADY);
+ self.cache.resize(ways(table.revisions.len()) * table.revisions.len(), Entry::default());
         self.wholes.resize(table.revisions.len(), Default::default());
     }
 
@@ -106,7 +117,7 @@ impl Encoder {
         let (is_kept, power) = (usize::from(back) < HISTORY, (u16::BITS - (back - 1).leading_zeros()) as u16);
         let key = if is_kept { back << 4 | u16::from(gap) } else { BEYOND + power };
         let place =
-            place_of(known.slot(), (if is_kept { back } else { power + 7 }, gap), table.revisions.len());
+            place_of(known.slot(), (if is_kept { back } else { power + 44 }, gap), table.revisions.len());
         if self.cache[place].key & !LONG.0 != key {
             let entry = self.encode(table, known.slot(), |(track, layout), current, out| {
                 if is_kept {
@@ -144,22 +155,32 @@ impl Encoder {
     /// Writes the entries of the first regulars, for as long as each is short and has been encoded already. Returns
     /// how many.
     #[inline(never)]
-    pub fn copy_regulars(&self, table: &Table, (slots, lag): (&[Slot], usize), out: &mut BitWriter) -> usize {
-        let count = table.revisions.len();
-        let way = self.cache.get((WAYS + lag - 1) * count..(WAYS + lag) * count).unwrap_or_default();
-        out.put_while(slots, |&slot| way.get(slot as usize).filter(|entry| (1..=32).contains(&entry.count)).map(|entry| (entry.bits, entry.count)))
+    pub fn copy_regulars(&self, (slots, lag): (&[Slot], usize), out: &mut BitWriter) -> usize {
+        let ready = &*self.regulars[lag - 1];
+        // Two go in each write.
+        2 * out.put_while(slots.as_chunks().0, |&[first, second]| {
+            let (first, second) = (*ready.get(first as usize)?, *ready.get(second as usize)?);
+            let count = u32::from(first as u8) + u32::from(second as u8);
+            (count <= WORD_BITS).then(|| (first >> 8 | (second >> 8).wrapping_shl(first as u32), count))
+        })
     }
 
     /// Writes that of one which has changed in this frame, unless it is long.
     pub fn copy_regular(&mut self, table: &Table, (slot, lag): (Slot, usize), out: &mut BitWriter) -> bool {
-        let (place, revision) = ((WAYS + lag - 1) * table.revisions.len() + slot as usize, table.revisions[slot as usize]);
-        if self.cache[place].count == 0 {
-            self.cache[place] = self.change(table, Known::in_step(slot, revision, revision.wrapping_sub(lag as u16)), revision);
-            self.filled.push(place as u32);
+        let revision = table.revisions[slot as usize];
+        let entry = self.change(table, Known::in_step(slot, revision, revision.wrapping_sub(lag as u16)), revision);
+        let ready = &mut self.regulars[lag - 1];
+        ready.resize(table.revisions.len(), UNREADY);
+        if entry.count <= 32 && ready[slot as usize] == UNREADY {
+            ready[slot as usize] = u64::from(entry.bits) << 8 | u64::from(entry.count);
+            self.readied.push((lag, slot));
         }
-        let is_short = self.cache[place].count <= LONG.1;
-        self.copy(&self.cache[place..place + usize::from(is_short)], out);
-        is_short
+        match entry.count {
+            ..=32 => out.put(entry.bits.into(), entry.count.into()),
+            count if count <= LONG.1 => self.copy(&[entry], out),
+            _ => return false,
+        }
+        true
     }
 
     /// Writes entries.
@@ -167,7 +188,7 @@ impl Encoder {
     pub fn copy(&self, mut entries: &[Entry], out: &mut BitWriter) {
         loop {
             let short =
-                out.put_while(entries, |entry| (entry.count <= 32).then_some((entry.bits, entry.count)));
+                out.put_while(entries, |entry| (entry.count <= 32).then_some((entry.bits.into(), entry.count.into())));
             let Some((long, rest)) = entries[short..].split_first() else { return };
             out.append(self.bits.read_from(long.bits as usize), long.count.into());
             entries = rest;

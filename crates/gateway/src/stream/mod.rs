@@ -4,6 +4,7 @@
 
 mod budget;
 mod choose;
+mod edge;
 mod encode;
 mod fit;
 mod flight;
@@ -144,10 +145,13 @@ impl Streamer {
 
         next.into_iter().for_each(Viewer::prefetch_doors);
         let Self { table, nearby, choice, encoder, packer, .. } = self;
-        let (before, contents) = (viewer.flight.last_number(), Contents { table, choice, encoder, nearby, leading_bits });
+        let (before, contents) =
+            (viewer.flight.last_number(), Contents { table, choice, encoder, nearby, leading_bits });
         let others = packer.pack((turn.now, viewer), contents, sizes, send);
         // Regulars go before all else, which is right only while all that is near fits.
-        if viewer.flight.last_number() == before || choice.deferred.iter().any(|&handle| viewer.view.near.contains(handle)) {
+        if viewer.flight.last_number() == before
+            || choice.deferred.iter().any(|&handle| viewer.view.near.contains(handle))
+        {
             viewer.release_regulars(table);
         }
         viewer.last_entries = others + viewer.regulars.len();
@@ -169,7 +173,8 @@ impl Streamer {
         next.into_iter().for_each(Viewer::prefetch_view);
         choice.line_up(scene, viewer);
         let (regulars, mut books) = viewer.regulars_with(table);
-        let regular_bits = regulars.encode((encoder, &mut choice.regular_body), &mut books, room.first * 2 / 3);
+        let regular_bits =
+            regulars.encode((encoder, &mut choice.regular_body), &mut books, room.first * 2 / 3);
         next.into_iter().for_each(Viewer::prefetch_flight);
         choice.find_news(table, viewer);
         choice.encode((table, encoder), viewer, room.entry);
@@ -178,7 +183,13 @@ impl Streamer {
 
     /// Gives the room to leaves, messages and confirmations, each within its share, and the rest to entities. Returns
     /// the bits of what must go in the first datagram.
-    fn share_out(&mut self, viewer: &mut Viewer, eye: &Eye, (room, regular_bits): (Room, usize), thinning: f32) -> usize {
+    fn share_out(
+        &mut self,
+        viewer: &mut Viewer,
+        eye: &Eye,
+        (room, regular_bits): (Room, usize),
+        thinning: f32,
+    ) -> usize {
         let Self { table, sight, nearby, surveyor, choice, encoder, fitter, .. } = self;
         let (scene, Room { first, whole, entry }) = (Scene { table, sight, eye }, room);
         viewer.view.leaving.sort_unstable();
@@ -192,13 +203,15 @@ impl Streamer {
         }
         let fixed = choice.leaving.listed_bits() + nearby_bits;
         let left_over = choice.deferred.len() + viewer.large.handles().count();
-        let room = whole.saturating_sub(fixed + confirmation_bits(choice, left_over, viewer.view.known.len()));
+        let room =
+            whole.saturating_sub(fixed + confirmation_bits(choice, left_over, viewer.view.known.len()));
 
         let wanted_bits = choice.changing.listed_bits() + regular_bits;
         let entries = choice.changing.list.len() + viewer.regulars.len();
         let strangers = &mut surveyor.near.strangers;
         if !strangers.is_empty() || !viewer.ranks.strangers.is_empty() {
-            let spare = room.saturating_sub(wanted_bits).max(room / 2).saturating_sub(choice.entering.listed_bits());
+            let spare =
+                room.saturating_sub(wanted_bits).max(room / 2).saturating_sub(choice.entering.listed_bits());
             choice.admit((scene, encoder), (viewer, strangers), spare, entry);
         }
         let entering_bits = choice.entering.listed_bits();

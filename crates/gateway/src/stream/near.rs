@@ -6,6 +6,7 @@
 use cellmesh_wire::stream::Handle;
 use glam::DVec3;
 
+use super::edge::Edge;
 use super::index::Found;
 use super::sight::Scene;
 use super::table::{Beat, Slot};
@@ -22,8 +23,8 @@ const EVERYWHERE: usize = 32;
 const MARGINS: (f64, f64) = (0.1, 0.125);
 /// With more births and teleports than this in a frame, it is quicker to search.
 pub(super) const MAX_SURPRISES: usize = 64;
-/// Marks an entity at the edge that is in range.
-const INSIDE: Slot = 1 << 31;
+/// The edge is listed anew once this share of the margin is used, which is quicker than the search that would follow.
+const RENEWAL: f64 = 0.85;
 
 /// What holds for one client since its last search.
 #[derive(Debug)]
@@ -35,7 +36,10 @@ pub(super) struct Nearness {
     /// No more than zero if it must search again.
     pub margin: f64,
     beat: Beat,
-    pub edge: Vec<Slot>,
+    /// The most of the margin that has been used.
+    used: f64,
+    /// Of use only while all is near.
+    pub edge: Edge,
 }
 
 impl Default for Nearness {
@@ -46,7 +50,7 @@ impl Default for Nearness {
             origin: Default::default(),
             margin: 0.0,
             beat: 0,
-            edge: Vec::new(),
+            used: 0.0, edge: Edge::default(),
         }
     }
 }
@@ -58,7 +62,6 @@ pub(super) struct NearFinder {
     /// Those that have just stopped being near, and are still in view.
     pub receded: Vec<Handle>,
     found: Vec<Found>,
-    edge: Vec<Slot>,
     /// For each slot that was near, its handle plus one. All are zero between two calls.
     marks: Vec<u16>,
 }
@@ -68,6 +71,7 @@ impl NearFinder {
     pub fn look(&mut self, scene: Scene<'_>, view: &mut View, near: &mut Nearness) {
         self.strangers.clear();
         self.receded.clear();
+        near.used = near.used.max((scene.table.drift - near.origin.1 + near.origin.0.distance(scene.eye.at)) / near.margin);
         if self.still_holds(scene, near) {
             self.follow(scene, view, near);
         } else {
@@ -79,7 +83,6 @@ impl NearFinder {
     }
 
     fn still_holds(&self, Scene { table, sight, eye }: Scene<'_>, near: &Nearness) -> bool {
-        let left = near.margin - (table.drift - near.origin.1);
         let is_quiet = near.beat + 1 == table.beat && table.surprises.len() <= MAX_SURPRISES;
         let reach = sight.reach + near.margin;
         let is_beyond = |at: &DVec3| at.distance_squared(eye.at) > reach * reach;
@@ -88,23 +91,22 @@ impl NearFinder {
                 && is_beyond(&table.briefs[slot as usize].at)
                 && table.everywhere.binary_search(&slot).is_err()
         };
-        left > 0.0
-            && near.origin.0.distance_squared(eye.at) < left * left
+        near.margin > 0.0 && near.used < 1.0
             && is_quiet
             && (!near.is_all || table.surprises.iter().all(is_elsewhere))
     }
 
-    fn follow(&mut self, Scene { table, sight, eye }: Scene<'_>, view: &mut View, near: &mut Nearness) {
+    fn follow(&mut self, scene: Scene<'_>, view: &mut View, near: &mut Nearness) {
+        let Scene { table, sight, eye } = scene;
         let squared = |slot: Slot| table.briefs[slot as usize].at.distance_squared(eye.at);
-        for each in &mut near.edge {
-            let slot = *each & !INSIDE;
-            if (squared(slot) <= sight.reach * sight.reach) == (*each & INSIDE != 0) {
-                continue;
-            }
-            *each ^= INSIDE;
-            match *each & INSIDE {
-                0 => view.find(slot).into_iter().for_each(|handle| view.dismiss(handle)),
-                _ => self.strangers.push(Found::new(squared(slot) as f32, slot)),
+        if near.is_all && sight.reach.is_finite() {
+            near.edge.follow(scene, near.used, |slot, is_inside| match is_inside {
+                true => self.strangers.push(Found::new(squared(slot) as f32, slot)),
+                false => view.find(slot).into_iter().for_each(|handle| view.dismiss(handle)),
+            });
+            if near.used > RENEWAL && view.len() <= ALL_NEAR {
+                self.list_edge(scene, &mut near.edge);
+                (near.origin, near.used) = ((eye.at, table.drift), 0.0);
             }
         }
         for &(slot, _) in table.surprises.iter().filter(|_| !near.is_all) {
@@ -124,11 +126,11 @@ impl NearFinder {
         let mut growth = 1.08;
         let has_all = loop {
             self.found.clear();
-            near.edge.clear();
             if near.radius < sight.reach || sight.reach.is_infinite() {
                 table.index.gather(eye.at, near.radius, &mut self.found);
             } else {
-                self.gather_with_edge(scene, &mut near.edge);
+                self.list_edge(scene, &mut near.edge);
+                self.found.retain(|found| scene.is_in_reach(found.slot()));
             }
             let has_all = near.radius >= sight.reach
                 || self.found.len() == table.index.len() && sight.reach.is_infinite();
@@ -146,7 +148,7 @@ impl NearFinder {
             near.radius = f64::from(self.found.select_nth_unstable(NEAR).1.squared()).sqrt();
             self.found.truncate(NEAR);
         }
-        near.origin = (eye.at, table.drift);
+        (near.origin, near.used) = ((eye.at, table.drift), 0.0);
         near.margin = match (sight.is_open, near.is_all, keeps_all) {
             (true, true, _) => sight.reach * MARGINS.0,
             (true, _, false) => (near.radius * MARGINS.1).min(sight.reach - near.radius),
@@ -154,28 +156,17 @@ impl NearFinder {
         };
         self.found.extend(table.everywhere.iter().take(EVERYWHERE).map(|&slot| Found::new(0.0, slot)));
         if !near.is_all {
-            near.edge.clear();
             let own = eye.own.filter(|&own| self.found.iter().all(|each| each.slot() != own));
             self.found.extend(own.map(|own| Found::new(0.0, own)));
         }
     }
 
-    /// Finds all in range, and lists those within the margin of its edge.
-    fn gather_with_edge(&mut self, Scene { table, sight, eye }: Scene<'_>, edge: &mut Vec<Slot>) {
-        // A little more than the margin, as the distances that are found have been rounded.
-        let (outer, inner) = (sight.reach * (1.001 + MARGINS.0), sight.reach * (0.999 - MARGINS.0));
-        table.index.gather(eye.at, outer, &mut self.found);
-        let (mut kept, mut listed, inner) = (0, 0, (inner * inner) as f32);
-        self.edge.resize(self.found.len(), 0);
-        for place in 0..self.found.len() {
-            let found = self.found[place];
-            let is_inside =
-                table.briefs[found.slot() as usize].at.distance_squared(eye.at) <= sight.reach * sight.reach;
-            (self.found[kept], self.edge[listed]) = (found, found.slot() | (INSIDE * Slot::from(is_inside)));
-            (kept, listed) = (kept + usize::from(is_inside), listed + usize::from(found.squared() >= inner));
-        }
-        self.found.truncate(kept);
-        edge.extend_from_slice(&self.edge[..if kept <= ALL_NEAR { listed } else { 0 }]);
+    /// Finds all in range and a margin beyond, and lists those at the edge.
+    fn list_edge(&mut self, scene: Scene<'_>, edge: &mut Edge) {
+        let margin = scene.sight.reach * MARGINS.0;
+        self.found.clear();
+        scene.table.index.gather(scene.eye.at, scene.sight.reach + margin, &mut self.found);
+        edge.list(scene, &self.found, margin);
     }
 
     /// Finds the handles of the near entities. Most were near before, and are found without hashing.

@@ -70,7 +70,7 @@ pub(super) struct Contents<'a> {
     pub table: &'a Table,
     pub choice: &'a mut Choice,
     pub encoder: &'a Encoder,
-        pub nearby: &'a mut Nearby,
+    pub nearby: &'a mut Nearby,
     /// The most bits of those and of the regulars, which all go in the first datagram.
     pub leading_bits: usize,
 }
@@ -92,7 +92,8 @@ impl Packer {
             if index > 0 {
                 viewer.write_header(viewer.flight.last_number() + 1, table.frame, out);
             }
-            let Some(mut room) = (size * 8).checked_sub(out.bits() + leading_bits + 3 + NO_CONFIRMATIONS_BITS)
+            let Some(mut room) =
+                (size * 8).checked_sub(out.bits() + leading_bits + 3 + NO_CONFIRMATIONS_BITS)
             else {
                 break;
             };
@@ -170,15 +171,20 @@ impl Packer {
 }
 
 /// `counts` says how many of the entries leave, enter and change.
-fn note_sent(viewer: &mut Viewer, (at, frame, bytes): (Time, Frame, usize), (entries, counts): (Entries, [usize; 3]), is_leader: bool) {
+fn note_sent(
+    viewer: &mut Viewer,
+    (at, frame, bytes): (Time, Frame, usize),
+    (entries, counts): (Entries, [usize; 3]),
+    is_leader: bool,
+) {
     viewer.flight.updates.push_back(Sent {
         frame,
         at,
         bytes: (bytes + DATAGRAM_OVERHEAD_BYTES) as u32,
         entries,
         leaves: counts[0] as u16,
- changes: (counts[0] + counts[1]) as u16,
- is_leader,
+        changes: (counts[0] + counts[1]) as u16,
+        is_leader,
         own_version: (!viewer.flight.is_probing).then_some(viewer.own_version),
         is_lost: false,
     });

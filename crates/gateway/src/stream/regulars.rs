@@ -76,7 +76,12 @@ impl Regulars {
 
     /// Writes this frame's entries into `body`, and releases those that have none or are no longer near. Returns the
     /// most bits that their list takes, unless that is more than `room` and all are released.
-    pub fn encode(&mut self, (encoder, body): (&mut Encoder, &mut BitWriter), books: &mut Books<'_>, room: usize) -> usize {
+    pub fn encode(
+        &mut self,
+        (encoder, body): (&mut Encoder, &mut BitWriter),
+        books: &mut Books<'_>,
+        room: usize,
+    ) -> usize {
         let (table, lag) = (books.table, books.flight.leaders().count() + 1);
         body.clear();
         self.members.reach(books.view.known.len());
@@ -93,10 +98,11 @@ impl Regulars {
             }
         }
         let mut place = 0;
-        loop {
-            place += encoder.copy_regulars(table, (&self.slots[place..], lag), body);
+        while place < self.len() {
+            place += encoder.copy_regulars((&self.slots[place..], lag), body);
             let Some(&slot) = self.slots.get(place) else { break };
-            if table.streaks[slot as usize].0 == table.beat && encoder.copy_regular(table, (slot, lag), body) {
+            if table.streaks[slot as usize].0 == table.beat && encoder.copy_regular(table, (slot, lag), body)
+            {
                 place += 1;
             } else {
                 self.release(place, books);
@@ -141,7 +147,9 @@ impl Regulars {
                 candidates &= candidates - 1;
                 let known = view.known[usize::from(handle)];
                 let revision = table.revisions[known.slot() as usize];
-                let carries = |(back, leader): (usize, &super::flight::Sent)| leader.changes(handle, revision.wrapping_sub(back as u16));
+                let carries = |(back, leader): (usize, &super::flight::Sent)| {
+                    leader.changes(handle, revision.wrapping_sub(back as u16))
+                };
                 if known == Known::in_step(known.slot(), revision, revision.wrapping_sub(lag as u16))
                     && table.streaks[known.slot() as usize].1 >= STREAK
                     && lag < MAX_REGULAR_LAG

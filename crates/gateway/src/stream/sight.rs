@@ -57,6 +57,11 @@ impl Scene<'_> {
     }
 
     #[inline]
+    pub fn is_in_reach(&self, slot: Slot) -> bool {
+        self.table.briefs[slot as usize].at.distance_squared(self.eye.at) <= self.sight.reach * self.sight.reach
+    }
+
+    #[inline]
     pub fn appraise(&self, slot: Slot) -> Found {
         Found::new(self.sight.remoteness(self.eye, &self.table.briefs[slot as usize]), slot)
     }

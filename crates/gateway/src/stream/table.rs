@@ -164,7 +164,8 @@ impl Table {
         );
         if self.revisions[place] != track.revision {
             let (last, length) = self.streaks[place];
-            self.streaks[place] = (self.beat, if last + 1 == self.beat { length.saturating_add(1) } else { 1 });
+            self.streaks[place] =
+                (self.beat, if last + 1 == self.beat { length.saturating_add(1) } else { 1 });
         }
         (self.revisions[place], self.is_steady[place]) = (track.revision, layout.is_steady(&self.state));
         if !track.is_at_rest() {

@@ -73,7 +73,8 @@ impl View {
         }
         self.near.reach(self.known.len());
         self.near.add_if(handle as Handle, is_near);
-        let entry = self.handles
+        let entry = self
+            .handles
             .insert_unique(hash(slot), handle as Handle, |&each| hash(self.known[usize::from(each)].slot()));
         // The table keeps its buckets backwards, and a byte for each after them.
         let (address, index) = (std::ptr::from_ref(entry.get()).addr(), entry.bucket_index());

@@ -14,10 +14,10 @@ use super::flight::Flight;
 use super::large::Large;
 use super::link::Link;
 use super::regulars::{Books, Regulars};
-use super::table::Table;
 use super::rota::Rota;
 use super::sight::Own;
 use super::survey::Ranks;
+use super::table::Table;
 use super::view::View;
 
 /// A client that has acknowledged nothing for this long and a tick is sent nothing more until it does.
@@ -67,7 +67,7 @@ impl Viewer {
             inputs: Inputs::default(),
             view: View::default(),
             regulars: Regulars::default(),
- ranks: Ranks::default(),
+            ranks: Ranks::default(),
             rota: Rota::new(&schema.rules),
             flight: Flight::default(),
             large: Large::default(),
@@ -116,7 +116,7 @@ impl Viewer {
         self.flight.prefetch();
         self.budget.prefetch();
         prefetch(&*self.view.near.words);
-        prefetch(&*self.ranks.near.edge);
+        self.ranks.near.edge.prefetch();
     }
 
     /// And the last.

@@ -187,17 +187,17 @@ impl BitWriter {
         (self.bits, self.tail) = (self.bits + words.len() * 64, tail);
     }
 
-    /// Writes a value and its count of bits, at most 32, for each item until one has none. Returns for how many. It is
+    /// Writes a value and its count of bits, at most [`WORD_BITS`], for each item until one has none. Returns for how many. It is
     /// [`Self::put`] with all in registers.
     #[inline(always)]
-    pub fn put_while<T>(&mut self, items: &[T], value_of: impl Fn(&T) -> Option<(u32, u16)>) -> usize {
-        self.reserve(items.len() * 32);
+    pub fn put_while<T>(&mut self, items: &[T], value_of: impl Fn(&T) -> Option<(u64, u32)>) -> usize {
+        self.reserve(items.len() * WORD_BITS as usize);
         let (mut rest, mut used, mut tail) = (&mut self.bytes[self.bits / 8..], self.bits % 8, self.tail);
         let (room, mut written) = (rest.len(), 0);
         while let Some((value, count)) = items.get(written).and_then(&value_of)
             && let Some(place) = rest.first_chunk_mut::<8>()
         {
-            let (word, filled) = (tail | u64::from(value) << used, (used + usize::from(count)) % 64);
+            let (word, filled) = (tail | value << used, (used + count as usize) % 64);
             *place = word.to_le_bytes();
             (rest, used, tail, written) =
                 (&mut rest[filled / 8..], filled % 8, word >> (filled & 56), written + 1);
