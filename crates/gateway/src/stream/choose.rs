@@ -150,6 +150,7 @@ impl Choice {
     pub fn encode(&mut self, (table, encoder): (&Table, &mut Encoder), viewer: &mut Viewer, most_bits: u16) {
         self.deferred.clear();
         self.wholes.clear();
+        encoder.prefetch(table, &self.due, &viewer.view.known);
         self.changing.set_len(self.due.len());
         let (mut due, mut count) = (&*self.due, 0);
         loop {

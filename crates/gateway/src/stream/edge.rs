@@ -30,8 +30,10 @@ impl Edge {
     pub fn list(&mut self, scene: Scene<'_>, found: &[Found], margin: f64) {
         let reach = scene.sight.reach;
         // This never overstates a distance from the edge, and needs no root.
-        let (square, per_square) = ((reach * reach) as f32, (0.999 * BANDS as f64 / margin / (2.0 * reach + margin)) as f32);
-        let band_of = |found: &Found| (((found.squared() - square).abs() * per_square) as u8).min(BANDS as u8) as usize;
+        let (square, per_square) =
+            ((reach * reach) as f32, (0.999 * BANDS as f64 / margin / (2.0 * reach + margin)) as f32);
+        let band_of =
+            |found: &Found| (((found.squared() - square).abs() * per_square) as u8).min(BANDS as u8) as usize;
         let mut places = [0u32; BANDS + 1];
         found.iter().for_each(|found| places[band_of(found)] += 1);
         places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));

@@ -1,5 +1,6 @@
 //! Encoding each entity once in a frame for each baseline, however many clients have that baseline.
 
+use cellmesh_wire::cache::{prefetch, prefetch_at};
 use cellmesh_wire::stream::{Baseline, BitWriter, Current, HISTORY, Handle, Layout, WORD_BITS};
 
 use super::known::Known;
@@ -17,6 +18,8 @@ const BEYOND: u16 = 1 << 9;
 /// Marks the key of an entry of more bits than any client is sure to have room for.
 const LONG: (u16, u16) = (1 << 10, 128);
 
+/// The most slots for which nothing is gained by fetching ahead.
+const CACHED_SLOTS: usize = 2048;
 const UNREADY: u64 = 0xff;
 
 /// One entity's bits in an update.
@@ -41,16 +44,27 @@ pub(super) struct Encoder {
     regulars: [Vec<u64>; MAX_REGULAR_LAG],
     readied: Vec<(usize, Slot)>,
     wholes: Vec<(Beat, Entry)>,
+    ahead: Vec<(Slot, u16, usize)>,
 }
 
 #[inline(always)]
 fn ways(slots: usize) -> usize {
- if slots <= WAYS.2 { WAYS.0 } else { WAYS.1 }
+    if slots <= WAYS.2 { WAYS.0 } else { WAYS.1 }
 }
 
+/// The key and the place in the cache of the change from what a client has acknowledged of one that is shown.
 #[inline(always)]
-fn place_of(slot: Slot, (back, gap): (u16, u8), slots: usize) -> usize {
-    ((usize::from(back) + 9 * usize::from(gap)) & (ways(slots) - 1)) * slots + slot as usize
+fn locate(known: Known, revision: Revision, slots: usize) -> (u16, usize) {
+    let (back, gap) = (revision.wrapping_sub(known.acknowledged), u16::from(known.standing()));
+    let (key, way) = if usize::from(back) < HISTORY {
+        let gap = if usize::from(back + gap) < HISTORY { gap } else { 0 };
+        (back << 4 | gap, back + 9 * gap)
+    } else {
+        // Beyond the history only the power of two is kept, so that more clients share an entry.
+        let power = (back - 1).ilog2() as u16 + 1;
+        (BEYOND + power, power + 44)
+    };
+    (key, (usize::from(way) & (ways(slots) - 1)) * slots + known.slot() as usize)
 }
 
 /// Writes the entry of an entity that enters.
@@ -66,7 +80,7 @@ impl Encoder {
         self.bits.clear();
         self.filled.drain(..).for_each(|place| self.cache[place as usize].key = 0);
         self.readied.drain(..).for_each(|(lag, slot)| self.regulars[lag - 1][slot as usize] = UNREADY);
- self.cache.resize(ways(table.revisions.len()) * table.revisions.len(), Entry::default());
+        self.cache.resize(ways(table.revisions.len()) * table.revisions.len(), Entry::default());
         self.wholes.resize(table.revisions.len(), Default::default());
     }
 
@@ -77,6 +91,33 @@ impl Encoder {
             self.wholes[slot as usize] = (table.beat, self.encode(table, slot, write_whole));
         }
         self.wholes[slot as usize].1
+    }
+
+    /// In a table too large for the processor's cache, begins to fetch all that the changes which are due will read.
+    /// Each step is taken for all before the next, so that they wait for memory together.
+    pub fn prefetch(&mut self, table: &Table, due: &[Handle], known: &[Known]) {
+        if table.revisions.len() <= CACHED_SLOTS {
+            return;
+        }
+        self.ahead.clear();
+        self.ahead.extend(due.iter().map(|&handle| known[usize::from(handle)]).filter(|known| known.is_shown()).map(|known| {
+            let (key, place) = locate(known, table.revisions[known.slot() as usize], table.revisions.len());
+            prefetch(&self.cache[place]);
+            (known.slot(), key, place)
+        }));
+        self.ahead.retain(|&(slot, key, place)| {
+            let entry = self.cache[place];
+            if entry.key & !LONG.0 != key {
+                prefetch(&table.tracks[slot as usize]);
+            } else if entry.count > 32 {
+                prefetch_at(self.bits.as_bytes().as_ptr().wrapping_add(entry.bits as usize / 8), 16);
+            }
+            entry.key & !LONG.0 != key
+        });
+        for &(slot, key, _) in &self.ahead {
+            let backs = if key < BEYOND { [0, key >> 4, (key >> 4) + key % 16] } else { [0; 3] };
+            table.track(slot).into_iter().for_each(|(track, layout)| track.prefetch_states(layout, backs));
+        }
     }
 
     /// Picks the first handles that are due, for as long as each is a short change that has been encoded already.
@@ -94,12 +135,12 @@ impl Encoder {
         for (index, &handle) in due.iter().enumerate() {
             let Some(known) = known.get_mut(usize::from(handle)) else { return index };
             let Some(&revision) = revisions.get(known.slot() as usize) else { return index };
-            let (back, gap) = (revision.wrapping_sub(known.acknowledged), known.standing());
-            if usize::from(back.wrapping_sub(1) | u16::from(gap)) >= HISTORY {
+            if !known.is_shown() || revision == known.acknowledged {
                 return index;
             }
-            match cache.get(place_of(known.slot(), (back, gap), revisions.len())) {
-                Some(&entry) if entry.key == back << 4 | u16::from(gap) => {
+            let (key, place) = locate(*known, revision, revisions.len());
+            match cache.get(place) {
+                Some(&entry) if entry.key == key => {
                     (list[index], entries[index], known.sent) = ((handle, revision), entry, revision)
                 }
                 _ => return index,
@@ -111,20 +152,15 @@ impl Encoder {
     /// The entry that brings a client from what it has acknowledged of one that is shown to `revision`, the newest.
     #[inline]
     pub fn change(&mut self, table: &Table, known: Known, revision: Revision) -> Entry {
-        let (back, gap) = (revision.wrapping_sub(known.acknowledged), known.standing());
-        let gap = if usize::from(back) + usize::from(gap) < HISTORY { gap } else { 0 };
-        // Beyond the history only the power of two is kept, so that more clients share an entry.
-        let (is_kept, power) = (usize::from(back) < HISTORY, (u16::BITS - (back - 1).leading_zeros()) as u16);
-        let key = if is_kept { back << 4 | u16::from(gap) } else { BEYOND + power };
-        let place =
-            place_of(known.slot(), (if is_kept { back } else { power + 44 }, gap), table.revisions.len());
+        let (key, place) = locate(known, revision, table.revisions.len());
         if self.cache[place].key & !LONG.0 != key {
             let entry = self.encode(table, known.slot(), |(track, layout), current, out| {
-                if is_kept {
-                    let before = (gap > 0).then(|| track.state(layout, back + u16::from(gap)));
+                if key < BEYOND {
+                    let (back, gap) = (key >> 4, key % 16);
+                    let before = (gap > 0).then(|| track.state(layout, back + gap));
                     layout.write_change(Baseline { last: track.state(layout, back), before }, current, out)
                 } else {
-                    let back = 1u16.checked_shl(power.into()).unwrap_or(Revision::MAX);
+                    let back = 1u16.checked_shl((key - BEYOND).into()).unwrap_or(Revision::MAX);
                     layout.write_outright(|column| track.has_changed(column, back), current, out)
                 }
             });
@@ -168,7 +204,8 @@ impl Encoder {
     /// Writes that of one which has changed in this frame, unless it is long.
     pub fn copy_regular(&mut self, table: &Table, (slot, lag): (Slot, usize), out: &mut BitWriter) -> bool {
         let revision = table.revisions[slot as usize];
-        let entry = self.change(table, Known::in_step(slot, revision, revision.wrapping_sub(lag as u16)), revision);
+        let entry =
+            self.change(table, Known::in_step(slot, revision, revision.wrapping_sub(lag as u16)), revision);
         let ready = &mut self.regulars[lag - 1];
         ready.resize(table.revisions.len(), UNREADY);
         if entry.count <= 32 && ready[slot as usize] == UNREADY {
@@ -187,8 +224,9 @@ impl Encoder {
     #[inline(never)]
     pub fn copy(&self, mut entries: &[Entry], out: &mut BitWriter) {
         loop {
-            let short =
-                out.put_while(entries, |entry| (entry.count <= 32).then_some((entry.bits.into(), entry.count.into())));
+            let short = out.put_while(entries, |entry| {
+                (entry.count <= 32).then_some((entry.bits.into(), entry.count.into()))
+            });
             let Some((long, rest)) = entries[short..].split_first() else { return };
             out.append(self.bits.read_from(long.bits as usize), long.count.into());
             entries = rest;

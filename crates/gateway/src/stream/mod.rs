@@ -143,7 +143,7 @@ impl Streamer {
         let regular_bits = self.choose((viewer, next), &eye, room);
         let leading_bits = self.share_out(viewer, &eye, (room, regular_bits), turn.thinning);
 
-        next.into_iter().for_each(Viewer::prefetch_doors);
+        next.into_iter().for_each(Viewer::prefetch_rest);
         let Self { table, nearby, choice, encoder, packer, .. } = self;
         let (before, contents) =
             (viewer.flight.last_number(), Contents { table, choice, encoder, nearby, leading_bits });

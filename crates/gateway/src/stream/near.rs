@@ -50,7 +50,8 @@ impl Default for Nearness {
             origin: Default::default(),
             margin: 0.0,
             beat: 0,
-            used: 0.0, edge: Edge::default(),
+            used: 0.0,
+            edge: Edge::default(),
         }
     }
 }
@@ -71,7 +72,9 @@ impl NearFinder {
     pub fn look(&mut self, scene: Scene<'_>, view: &mut View, near: &mut Nearness) {
         self.strangers.clear();
         self.receded.clear();
-        near.used = near.used.max((scene.table.drift - near.origin.1 + near.origin.0.distance(scene.eye.at)) / near.margin);
+        near.used = near
+            .used
+            .max((scene.table.drift - near.origin.1 + near.origin.0.distance(scene.eye.at)) / near.margin);
         if self.still_holds(scene, near) {
             self.follow(scene, view, near);
         } else {
@@ -91,7 +94,8 @@ impl NearFinder {
                 && is_beyond(&table.briefs[slot as usize].at)
                 && table.everywhere.binary_search(&slot).is_err()
         };
-        near.margin > 0.0 && near.used < 1.0
+        near.margin > 0.0
+            && near.used < 1.0
             && is_quiet
             && (!near.is_all || table.surprises.iter().all(is_elsewhere))
     }

@@ -58,7 +58,8 @@ impl Scene<'_> {
 
     #[inline]
     pub fn is_in_reach(&self, slot: Slot) -> bool {
-        self.table.briefs[slot as usize].at.distance_squared(self.eye.at) <= self.sight.reach * self.sight.reach
+        self.table.briefs[slot as usize].at.distance_squared(self.eye.at)
+            <= self.sight.reach * self.sight.reach
     }
 
     #[inline]

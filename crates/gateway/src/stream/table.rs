@@ -122,7 +122,8 @@ impl Table {
                 found.iter().for_each(|&(slot, _)| prefetch(&self.tracks[slot as usize]));
             }
             for &(slot, image) in found.iter().flatten() {
-                self.track(slot).into_iter().for_each(|(track, layout)| track.prefetch(layout));
+                // The place of the next state, and the last few, which are the usual baselines.
+ self.track(slot).into_iter().for_each(|(track, layout)| track.prefetch_states(layout, [u16::MAX, 0, 1, 2]));
                 prefetch(&*image.data);
             }
             for &(slot, image) in found.iter().flatten() {

@@ -77,13 +77,13 @@ impl Track {
         &self.lanes[self.start_of(layout, self.revision.wrapping_sub(back))..][..layout.lanes()]
     }
 
-    /// Begins to fetch the place of the next state, and the last few, which are the usual baselines.
+    /// Begins to fetch the states of so many revisions ago.
     #[inline]
-    pub fn prefetch(&self, layout: &Layout) {
-        let (next, row) = (self.start_of(layout, self.revision.wrapping_add(1)), layout.lanes());
-        let first = next.saturating_sub(3 * row);
+    pub fn prefetch_states<const N: usize>(&self, layout: &Layout, backs: [Revision; N]) {
         prefetch_at(self.lanes.as_ptr(), 1);
-        prefetch_at(self.lanes.as_ptr().wrapping_add(first), (next + row - first) * size_of::<Lane>());
+        for start in backs.map(|back| self.start_of(layout, self.revision.wrapping_sub(back))) {
+            prefetch_at(self.lanes.as_ptr().wrapping_add(start), layout.lanes() * size_of::<Lane>());
+        }
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use cellmesh_wire::Time;
-use cellmesh_wire::cache::prefetch;
+use cellmesh_wire::cache::{prefetch, prefetch_at};
 use cellmesh_wire::play::Uplink;
 use cellmesh_wire::schema::{Audience, Schema};
 use cellmesh_wire::stream::{BitWriter, Frame, Header, Progress};
@@ -121,8 +121,11 @@ impl Viewer {
 
     /// And the last.
     #[inline]
-    pub(super) fn prefetch_doors(&self) {
+    pub(super) fn prefetch_rest(&self) {
         self.view.prefetch_doors();
+        if let Some(oldest) = self.flight.updates.front().filter(|_| self.view.known.len() > PREFETCHED_HANDLES) {
+            oldest.entries.iter().for_each(|entry| prefetch_at(self.view.known.as_ptr().wrapping_add(entry.0.into()), 1));
+        }
     }
 
     pub(super) fn regulars_with<'a>(&'a mut self, table: &'a Table) -> (&'a mut Regulars, Books<'a>) {
