@@ -1,8 +1,9 @@
 //! In the steady state a gateway allocates for a feed, and not for each input, message or update.
 
+mod common;
+
 use cellmesh_gateway::{ClientLink, Clients, Gateway};
 use cellmesh_wire::chunk::Chunk;
-use cellmesh_wire::control::{Door, FromMaster, Roster, World};
 use cellmesh_wire::entity::PlayerMessage;
 use cellmesh_wire::feed::{Address, Feed, Notice, Post, SeatReport};
 use cellmesh_wire::news::{Item, News, Put};
@@ -12,8 +13,9 @@ use cellmesh_wire::schema::*;
 use cellmesh_wire::*;
 use glam::{DVec2, DVec3};
 
+use self::common::{CELL, gateway_of};
+
 const PLAYERS: u64 = 400;
-const CELL: CellId = CellId(1);
 const TALK: Tag = Tag(1);
 const NOISE: Tag = Tag(2);
 
@@ -40,7 +42,7 @@ impl Clients for Sink {
     }
 }
 
-fn gateway(tempo: Tempo) -> Gateway {
+fn gateway() -> Gateway {
     let ty = FieldType { scalar: Scalar::Unsigned(1), shape: Shape::One };
     let fields = vec![Field { tag: TALK, name: "word".into(), audience: Audience::Everyone, ty }];
     let message = |tag, name: &str, delivery| MessageType {
@@ -71,13 +73,7 @@ fn gateway(tempo: Tempo) -> Gateway {
         facts: vec![],
         occluders: vec![],
     };
-    let world = Some(World { schema, seed: 0, origin: Time(0), tempo, founder: CELL });
-    let roster = Roster { world, cells: vec![(CELL, String::new())], guests: true, ..Roster::default() };
-    let mut gateway = Gateway::new(Time(0), Door::default(), String::new());
-    let welcome = FromMaster::Welcome(Peer::Gateway(GatewayId(0)));
-    for message in [welcome, FromMaster::Pong(Time(0), Time(0)), FromMaster::Roster(Box::new(roster))] {
-        gateway.handle_frame(Time(0), Peer::Master, &encode(&message));
-    }
+    let mut gateway = gateway_of(schema);
     for link in 0..PLAYERS {
         gateway.handle_connected(Time(0), link);
         gateway.handle_message(
@@ -133,7 +129,7 @@ fn a_gateway_does_not_allocate_for_each_input_message_or_update() {
     let talk =
         encode(&FromClient::Message(PlayerMessage { tag: TALK, request: None, record: pool::copy(&word) }));
     let (mut gateway, mut sink, mut uplink) =
-        (gateway(tempo), Sink(vec![0; PLAYERS as usize]), Vec::with_capacity(99));
+        (gateway(), Sink(vec![0; PLAYERS as usize]), Vec::with_capacity(99));
     let mut frame = |tick: Tick| {
         let (now, feed) = (Timetable::new(tempo, 15).after(tick, 1), encode(&feed(tick, &word)));
         let updates = gateway.report().sent_updates;

@@ -19,7 +19,15 @@ struct Mesh {
 impl Mesh {
     fn new(doors: &[&str]) -> Self {
         let (name, rules, now) = ("empty".into(), Rules::default(), Time(0));
-        let schema = Schema { name, rules, kinds: vec![], messages: vec![], input: None, facts: vec![], occluders: vec![] };
+        let schema = Schema {
+            name,
+            rules,
+            kinds: vec![],
+            messages: vec![],
+            input: None,
+            facts: vec![],
+            occluders: vec![],
+        };
         let master = Master::new(Options { cells_to_start: 1, seed: 0, guests: true, schema: None });
         let mut mesh =
             Self { master, cell: Member::new(now, Role::Cell(Box::new(schema)), "cell".into()), now };

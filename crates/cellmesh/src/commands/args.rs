@@ -217,6 +217,9 @@ pub(super) struct BotsArgs {
     /// Play for this long once all have joined [default: until Ctrl-C]
     #[arg(long, value_name = "S", value_parser = seconds)]
     pub seconds: Option<Duration>,
+    /// Play for this long first, and leave that out of the rates, latencies and entities' gaps
+    #[arg(long, value_name = "S", value_parser = seconds)]
+    pub warm_up: Option<Duration>,
     /// The seed of the bots' choices, and of their losses and jitter
     #[arg(long, value_name = "K", default_value_t = 0)]
     pub seed: u64,

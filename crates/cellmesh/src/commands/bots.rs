@@ -139,6 +139,19 @@ fn join(args: &BotsArgs, invocation: &Invocation) -> Result<Swarm, Error> {
     Ok(swarm)
 }
 
+/// Plays for a while, and forgets the latencies and the entities' gaps up to then.
+fn warm_up(swarm: &mut Swarm, span: Option<Duration>, invocation: &Invocation) -> Result<(), Error> {
+    let (Some(span), started) = (span, Instant::now()) else { return Ok(()) };
+    while started.elapsed() < span && !invocation.stop.is_set() {
+        swarm.play_one_tick()?;
+    }
+    for Player { client, .. } in &mut swarm.players {
+        client.machine.take_longest_entity_gap();
+        while client.machine.poll_input_latency().is_some() {}
+    }
+    Ok(())
+}
+
 /// Makes no more inputs, and waits for those on their way. Returns how many were sent and how many applied.
 fn wind_down(swarm: &mut Swarm) -> Result<(u64, u64), Error> {
     swarm.take_minds();
@@ -158,6 +171,7 @@ fn wind_down(swarm: &mut Swarm) -> Result<(u64, u64), Error> {
 
 pub(super) fn run(args: &BotsArgs, invocation: &Invocation) -> Result<(), Failure> {
     let mut swarm = join(args, invocation)?;
+    warm_up(&mut swarm, args.warm_up, invocation)?;
     let latencies_us = Histogram::new_with_max(60_000_000, 3).map_err(Error::new)?;
     let (mut samples, started) = (Samples { latencies_us, nearest: (0, 0.0), turn: 0 }, Instant::now());
     let span = args.seconds.unwrap_or(Duration::MAX);

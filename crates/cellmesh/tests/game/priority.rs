@@ -180,14 +180,14 @@ fn a_busy_gateway_thins_only_those_who_watch_the_crush_then_slows_the_zone_and_s
     let measure = |sim: &mut Simulation, seconds| {
         let [crush, quiet] = rates(sim, players, seconds);
         [
-            mean(&crush, |_, at| at.length() < 50.0),
+            mean(&crush, |_, at| at.length() < 40.0),
             mean(&crush, |_, at| at.length() > 150.0),
-            mean(&quiet, |_, _| true),
+            mean(&quiet, |_, at| at.x > 188.0 && at.y.abs() < 30.0),
         ]
     };
-    let [_, usual, _] = dbg!(measure(&mut sim, 2));
+    let [_, usual, _] = measure(&mut sim, 2);
     let full_frame_us = 41.0 * (15.0 + 1100.0 * 0.02);
-    sim.set_machine_speeds(f64::INFINITY, full_frame_us * 15e-6 / 0.85);
+    sim.set_machine_speeds(f64::INFINITY, full_frame_us * 15e-6 / 0.92);
     sim.run_seconds(3.0);
     let [near, far, quiet] = measure(&mut sim, 3);
     assert!(

@@ -81,9 +81,9 @@ impl Choice {
     /// Finds the entities whose turn it is, and dismisses those of them that are out of sight.
     pub fn line_up(&mut self, scene: Scene<'_>, viewer: &mut Viewer) {
         let Viewer { view, ranks, rota, last_entries, .. } = viewer;
-        // With much of theirs left over from before, the rounds wait.
-        let is_behind =
-            view.late.iter().filter(|late| !view.near.contains(late.0)).count() > *last_entries + 64;
+        // With much of theirs left over from before, the tiers' rounds wait, and then the sweep too.
+        let backlog = view.late.iter().filter(|late| !view.near.contains(late.0)).count();
+        let is_behind = backlog > *last_entries + 64;
         let (held, end) = (view.len(), view.known.len());
         self.sweep = match (ranks.near.is_all, is_behind) {
             (true, _) => Sweep::All,
@@ -93,7 +93,7 @@ impl Choice {
         self.due.clear();
         view.late.sort_unstable();
         self.due.extend(view.late.iter().map(|late| late.0));
-        if matches!(self.sweep, Sweep::Between(..)) {
+        if matches!(self.sweep, Sweep::Between(..)) && backlog <= *last_entries {
             rota.rounds(held, &ranks.tiers, |handles| self.due.extend_from_slice(handles));
         }
         self.due.iter().for_each(|&handle| prefetch(&view.known[usize::from(handle)].sent));

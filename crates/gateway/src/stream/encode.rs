@@ -18,8 +18,8 @@ const BEYOND: u16 = 1 << 9;
 /// Marks the key of an entry of more bits than any client is sure to have room for.
 const LONG: (u16, u16) = (1 << 10, 128);
 
-/// The most slots for which nothing is gained by fetching ahead.
-const CACHED_SLOTS: usize = 2048;
+/// With no more entities due than this, nothing is gained by fetching ahead.
+const FEW: usize = 16;
 const UNREADY: u64 = 0xff;
 
 /// One entity's bits in an update.
@@ -54,10 +54,12 @@ fn ways(slots: usize) -> usize {
 
 /// The key and the place in the cache of the change from what a client has acknowledged of one that is shown.
 #[inline(always)]
-fn locate(known: Known, revision: Revision, slots: usize) -> (u16, usize) {
+fn locate(known: Known, revision: Revision, recent: &[u8]) -> (u16, usize) {
+ let slots = recent.len();
     let (back, gap) = (revision.wrapping_sub(known.acknowledged), u16::from(known.standing()));
     let (key, way) = if usize::from(back) < HISTORY {
-        let gap = if usize::from(back + gap) < HISTORY { gap } else { 0 };
+        // An older state that will not count is left out, so that more clients share an entry.
+ let gap = if back + gap < recent[known.slot() as usize].into() { gap } else { 0 };
         (back << 4 | gap, back + 9 * gap)
     } else {
         // Beyond the history only the power of two is kept, so that more clients share an entry.
@@ -93,18 +95,23 @@ impl Encoder {
         self.wholes[slot as usize].1
     }
 
-    /// In a table too large for the processor's cache, begins to fetch all that the changes which are due will read.
+    /// Begins to fetch all that the changes which are due will read.
     /// Each step is taken for all before the next, so that they wait for memory together.
     pub fn prefetch(&mut self, table: &Table, due: &[Handle], known: &[Known]) {
-        if table.revisions.len() <= CACHED_SLOTS {
+        if due.len() <= FEW {
             return;
         }
         self.ahead.clear();
-        self.ahead.extend(due.iter().map(|&handle| known[usize::from(handle)]).filter(|known| known.is_shown()).map(|known| {
-            let (key, place) = locate(known, table.revisions[known.slot() as usize], table.revisions.len());
-            prefetch(&self.cache[place]);
-            (known.slot(), key, place)
-        }));
+        self.ahead.extend(
+            due.iter().map(|&handle| known[usize::from(handle)]).filter(|known| known.is_shown()).map(
+                |known| {
+                    let (key, place) =
+                        locate(known, table.revisions[known.slot() as usize], &table.recent);
+                    prefetch(&self.cache[place]);
+                    (known.slot(), key, place)
+                },
+            ),
+        );
         self.ahead.retain(|&(slot, key, place)| {
             let entry = self.cache[place];
             if entry.key & !LONG.0 != key {
@@ -138,7 +145,7 @@ impl Encoder {
             if !known.is_shown() || revision == known.acknowledged {
                 return index;
             }
-            let (key, place) = locate(*known, revision, revisions.len());
+            let (key, place) = locate(*known, revision, &table.recent[..revisions.len()]);
             match cache.get(place) {
                 Some(&entry) if entry.key == key => {
                     (list[index], entries[index], known.sent) = ((handle, revision), entry, revision)
@@ -152,7 +159,7 @@ impl Encoder {
     /// The entry that brings a client from what it has acknowledged of one that is shown to `revision`, the newest.
     #[inline]
     pub fn change(&mut self, table: &Table, known: Known, revision: Revision) -> Entry {
-        let (key, place) = locate(known, revision, table.revisions.len());
+        let (key, place) = locate(known, revision, &table.recent);
         if self.cache[place].key & !LONG.0 != key {
             let entry = self.encode(table, known.slot(), |(track, layout), current, out| {
                 if key < BEYOND {

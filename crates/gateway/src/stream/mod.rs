@@ -43,6 +43,7 @@ use self::survey::Surveyor;
 pub(crate) use self::table::Cut;
 use self::table::Table;
 pub(crate) use self::viewer::Viewer;
+use crate::load::Thinning;
 
 /// An update with nothing in it, on the wire.
 const LEAST_UPDATE_BYTES: usize = pack::DATAGRAM_OVERHEAD_BYTES + pack::LEAST_DATAGRAM_BYTES;
@@ -61,8 +62,7 @@ pub(crate) struct Turn {
     /// What its datagrams may take on the wire, and the longest one.
     pub allowance: usize,
     pub max_datagram: usize,
-    /// The share of that which an overloaded gateway has time for.
-    pub thinning: f32,
+    pub thinning: Thinning,
 }
 
 /// The bits that one client's frame has, beyond the headers.
@@ -188,7 +188,7 @@ impl Streamer {
         viewer: &mut Viewer,
         eye: &Eye,
         (room, regular_bits): (Room, usize),
-        thinning: f32,
+        thinning: Thinning,
     ) -> usize {
         let Self { table, sight, nearby, surveyor, choice, encoder, fitter, .. } = self;
         let (scene, Room { first, whole, entry }) = (Scene { table, sight, eye }, room);
@@ -196,7 +196,7 @@ impl Streamer {
         let leaves = viewer.view.leaving.iter().take(whole.saturating_sub(regular_bits) / 32);
         choice.leaving.refill(leaves.map(|&handle| (handle, 0, Entry::default())));
         let nearby_room = (first / 2).min(first.saturating_sub(regular_bits) * 3 / 4);
-        let nearby_share = ((whole as f32 * thinning) as usize / 5).min(nearby_room);
+        let nearby_share = ((whole as f32 * thinning.room) as usize / 5).min(nearby_room);
         let nearby_bits = nearby.choose(scene, &viewer.view, (nearby_share, nearby_room));
         if list_bits(&choice.steady) > whole / 6 {
             choice.steady.clear();
@@ -216,7 +216,7 @@ impl Streamer {
         }
         let entering_bits = choice.entering.listed_bits();
         if wanted_bits + entering_bits > room {
-            let confirmations = confirmation_bits(choice, left_over + 16, viewer.view.known.len());
+            let confirmations = confirmation_bits(choice, pack::MAX_EXCEPTIONS, viewer.view.known.len());
             fitter.fit(scene, viewer, choice, whole.saturating_sub(fixed + regular_bits + confirmations));
         }
         let is_admitting = !strangers.is_empty() || !viewer.ranks.strangers.is_empty();

@@ -14,8 +14,8 @@ use super::viewer::Viewer;
 pub(super) const DATAGRAM_OVERHEAD_BYTES: usize = 96;
 /// No datagram is worth sending with less room than this.
 pub(super) const LEAST_DATAGRAM_BYTES: usize = 32;
-/// With more entities than this left over in its stretch, a sweep vouches for nothing.
-const MAX_EXCEPTIONS: usize = 24;
+/// With more entities than this left over in its stretch, a sweep ends before the next.
+pub(super) const MAX_EXCEPTIONS: usize = 24;
 /// What an update that is not the last of its frame says in place of confirmations.
 const NO_CONFIRMATIONS_BITS: usize = 3;
 /// The most bits before the first handle of a list.
@@ -141,19 +141,28 @@ impl Packer {
         send(self.out.as_bytes());
     }
 
-    fn find_exceptions(&mut self, viewer: &Viewer, choice: &mut Choice) {
+    fn find_exceptions(&mut self, viewer: &mut Viewer, choice: &mut Choice) {
         self.exceptions.clear();
         let ranges = choice.sweep.ranges(viewer.view.known.len());
         let unsent = choice.deferred.iter().copied().chain(viewer.large.handles());
         let unsent = unsent.chain(viewer.view.leaving.iter().copied().skip(choice.leaving.list.len()));
         self.exceptions
             .extend(unsent.filter(|&handle| ranges.iter().any(|range| range.contains(&handle.into()))));
-        if self.exceptions.len() > MAX_EXCEPTIONS {
+        self.exceptions.sort_unstable();
+        self.exceptions.dedup();
+        if self.exceptions.len() <= MAX_EXCEPTIONS {
+            return;
+        }
+        if let Sweep::Between(from, _) = choice.sweep {
+            self.exceptions.sort_unstable_by_key(|handle| handle.wrapping_sub(from));
+            choice.sweep = Sweep::Between(from, self.exceptions[MAX_EXCEPTIONS]);
+            viewer.rota.sweep_on_from(self.exceptions[MAX_EXCEPTIONS]);
+            self.exceptions.truncate(MAX_EXCEPTIONS);
+            self.exceptions.sort_unstable();
+        } else {
             self.exceptions.clear();
             choice.sweep = Sweep::Nothing;
         }
-        self.exceptions.sort_unstable();
-        self.exceptions.dedup();
     }
 
     fn write_confirmations(&mut self, choice: Option<&Choice>) {

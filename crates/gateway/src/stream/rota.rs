@@ -8,11 +8,10 @@ use cellmesh_wire::stream::{Handle, Sweep};
 
 use super::near::NEAR;
 use super::survey::TIERS;
+use crate::load::Thinning;
 
 /// What is far is looked at this often before what is between gets more.
 const FAR_HZ: f64 = 3.75;
-/// An overloaded gateway thins no further than this.
-const THINNEST_HZ: f64 = 1.25;
 /// The share of the room that is aimed for, which leaves some for the spread: more of it while the far go short.
 const FULLNESS: (f32, f32) = (0.85, 0.95);
 /// However much the nearest want, the sweep is given this share of the room.
@@ -26,8 +25,7 @@ pub(super) struct Usage {
     pub wanted_bits: usize,
     pub entries: usize,
     pub room_bits: usize,
-    /// The share of that room that an overloaded gateway has time for.
-    pub thinning: f32,
+    pub thinning: Thinning,
 }
 
 #[derive(Debug)]
@@ -77,9 +75,13 @@ impl Rota {
         Sweep::Between(from as Handle, self.sweep as Handle)
     }
 
+    pub fn sweep_on_from(&mut self, handle: Handle) {
+ self.sweep = handle.into();
+ }
+
     /// Gives this frame's stretches of the tiers that go round more quickly.
     pub fn rounds(&mut self, held: usize, tiers: &[Vec<Handle>; TIERS], mut visit: impl FnMut(&[Handle])) {
-        let (sweep_rate, pace) = (self.sweep_rate(held), self.pace.max((8.0 * self.pace).min(1.0)));
+        let (sweep_rate, pace) = (self.sweep_rate(held), self.pace.max((3.0 * self.pace).min(1.0)));
         for (tier, (handles, round)) in tiers.iter().zip(&mut self.rounds).enumerate() {
             let rate = pace / (4 << tier) as f32;
             // The sweep passes them too, so a round need only make up the rest.
@@ -98,8 +100,8 @@ impl Rota {
         let (wanted, room) = (usage.wanted_bits.max(1) as f32, usage.room_bits as f32);
         let aim = room * if self.pace > 1.0 { FULLNESS.0 } else { FULLNESS.1 };
         let towards = |aim: f32| self.pace * (aim / wanted).sqrt().clamp(0.6, 1.6);
-        let thinnest = (THINNEST_HZ / FAR_HZ) as f32;
-        let pace = towards(aim).min(towards(aim * usage.thinning).max(thinnest));
+        let thinnest = usage.thinning.far_hz / FAR_HZ as f32;
+        let pace = towards(aim).min(towards(aim * usage.thinning.room).max(thinnest));
         let far_entries = LEAST_FAR_SHARE * room * usage.entries.max(1) as f32 / wanted;
         let least = ((far_entries / held.max(1) as f32).max(SLOWEST_RATE) / self.far_rate).min(thinnest);
         self.pace = pace.clamp(least, top_pace(held));

@@ -56,6 +56,8 @@ pub(super) struct Table {
     pub beat: Beat,
     pub layouts: Vec<Layout>,
     pub revisions: Vec<Revision>,
+    /// [`Track::recent`].
+    pub recent: Vec<u8>,
     /// The beat of the newest revision, and in how many beats on end there had then been one.
     pub streaks: Vec<(Beat, u8)>,
     pub is_steady: Vec<bool>,
@@ -123,7 +125,9 @@ impl Table {
             }
             for &(slot, image) in found.iter().flatten() {
                 // The place of the next state, and the last few, which are the usual baselines.
- self.track(slot).into_iter().for_each(|(track, layout)| track.prefetch_states(layout, [u16::MAX, 0, 1, 2]));
+                self.track(slot)
+                    .into_iter()
+                    .for_each(|(track, layout)| track.prefetch_states(layout, [u16::MAX, 0, 1, 2]));
                 prefetch(&*image.data);
             }
             for &(slot, image) in found.iter().flatten() {
@@ -164,6 +168,7 @@ impl Table {
             &mut self.state,
         );
         if self.revisions[place] != track.revision {
+            self.recent[place] = track.recent();
             let (last, length) = self.streaks[place];
             self.streaks[place] =
                 (self.beat, if last + 1 == self.beat { length.saturating_add(1) } else { 1 });
@@ -220,6 +225,7 @@ impl Table {
         let slot = Some(self.tracks.len() as Slot).filter(|slot| slot >> SLOT_BITS == 0)?;
         self.tracks.push(None);
         self.revisions.push(0);
+        self.recent.push(0);
         self.streaks.push((0, 0));
         self.is_steady.push(false);
         self.briefs.push(Brief::default());

@@ -44,6 +44,8 @@ pub(super) struct Track {
     /// The truth then, in steps.
     at: DVec3,
     velocity: DVec3,
+    /// The frames up to the newest revision's that have had one, the newest lowest.
+    revised_in: u16,
     frames_at_rest: u8,
     /// A running mean of the revisions a frame that a velocity saves.
     gain: f32,
@@ -62,7 +64,8 @@ impl Track {
             seen: 0,
             at: DVec3::ZERO,
             velocity: DVec3::ZERO,
-            frames_at_rest: REST_FRAMES,
+revised_in: 0,
+ frames_at_rest: REST_FRAMES,
             gain: 0.5,
         }
     }
@@ -96,6 +99,12 @@ impl Track {
         self.revision.wrapping_sub(self.lanes[column] as Revision) < back
     }
 
+    /// How many of its states are recent enough to be the older of a baseline's two.
+    pub fn recent(&self) -> u8 {
+        const { assert!(HISTORY == u16::BITS as usize) };
+        self.revised_in.count_ones() as u8
+    }
+
     pub fn is_at_rest(&self) -> bool {
         self.frames_at_rest == REST_FRAMES
     }
@@ -124,6 +133,7 @@ impl Track {
         }
         self.seen = sighting.frame;
         if is_first || state.iter().zip(self.state(layout, 0)).any(|(new, old)| new != old) {
+            self.revised_in = self.revised_in.unbounded_shl(sighting.frame - Layout::frame(state)) | 1;
             Layout::set_frame(state, sighting.frame);
             self.push(layout, state, is_first);
         }

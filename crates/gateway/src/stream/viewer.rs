@@ -123,8 +123,13 @@ impl Viewer {
     #[inline]
     pub(super) fn prefetch_rest(&self) {
         self.view.prefetch_doors();
-        if let Some(oldest) = self.flight.updates.front().filter(|_| self.view.known.len() > PREFETCHED_HANDLES) {
-            oldest.entries.iter().for_each(|entry| prefetch_at(self.view.known.as_ptr().wrapping_add(entry.0.into()), 1));
+        if let Some(oldest) =
+            self.flight.updates.front().filter(|_| self.view.known.len() > PREFETCHED_HANDLES)
+        {
+            oldest
+                .entries
+                .iter()
+                .for_each(|entry| prefetch_at(self.view.known.as_ptr().wrapping_add(entry.0.into()), 1));
         }
     }
 

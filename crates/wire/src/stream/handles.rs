@@ -40,7 +40,9 @@ impl Spacing {
 
     /// Writes handles that are at hand as a map too, with a bit for each.
     pub fn write_set(self, handles: &[Handle], map: &[u64], out: &mut BitWriter) {
-        let (0, Some(&last)) = (self.0, handles.last()) else { return self.write(handles.iter().copied(), out) };
+        let (0, Some(&last)) = (self.0, handles.last()) else {
+            return self.write(handles.iter().copied(), out);
+        };
         self.write_head(handles.len(), out);
         for first in (0..=u32::from(last)).step_by(32) {
             let half = (map[first as usize / 64] >> (first % 64)) as u32;

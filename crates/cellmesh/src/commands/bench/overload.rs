@@ -33,8 +33,7 @@ struct Worker {
 
 #[derive(Message)]
 struct Orders {
-    /// How long to work in this tick.
-    chore_us: u32,
+    heading: f32,
 }
 
 #[derive(Message)]
@@ -44,8 +43,8 @@ struct Echo {
 
 impl Think for Worker {
     fn think(&mut self, world: &mut Context) {
-        self.at += DVec2::from_angle(world.time() + self.at.x.floor()) * 5.0 * world.dt();
-        if let chore_us @ 1.. = world.input::<Orders>().chore_us {
+        self.at += DVec2::from_angle(world.input::<Orders>().heading.into()) * 5.0 * world.dt();
+        if let chore_us @ 1.. = world.data::<Arc<Board>>().chore_us.load(Relaxed) {
             let started = ThreadTime::now();
             while started.elapsed() < Duration::from_micros(chore_us.into()) {}
         }
@@ -58,7 +57,7 @@ impl Handle<Echo> for Worker {
     }
 }
 
-/// What the bots are to ask for, and how many echoes they have had in order.
+/// How long each entity works in a tick, and how many echoes the bots have had in order.
 #[derive(Default)]
 struct Board {
     chore_us: AtomicU32,
@@ -68,11 +67,12 @@ struct Board {
 struct Foreman {
     board: Arc<Board>,
     echoes: u32,
+    bearing: f32,
 }
 
 impl Bot for Foreman {
     fn act(&mut self, session: &mut Session) {
-        let _ = session.send_input(&Orders { chore_us: self.board.chore_us.load(Relaxed) });
+        let _ = session.send_input(&Orders { heading: session.time().floor() as f32 + self.bearing });
         while let Some(event) = session.poll_event() {
             if matches!(event, Event::Message(echo) if echo.read().is_some_and(|Echo { number }| number == self.echoes))
             {
@@ -116,7 +116,9 @@ impl Players<'_> {
 }
 
 pub(super) fn run(count: usize, invocation: &Invocation) -> Result<Value, Error> {
+    let board = Arc::<Board>::default();
     let game = Game::new("overload")
+        .data("board", board.clone(), &[])
         .tick_rate(TICK_RATE)
         .input::<Orders>()
         .kind::<Worker>()
@@ -127,9 +129,13 @@ pub(super) fn run(count: usize, invocation: &Invocation) -> Result<Value, Error>
     });
     let mut mesh = Mesh::builder(&game).start()?;
     let swarm = Swarm::new(&mesh.url(), count, 0, NetworkArgs::default())?;
-    let mut players = Players { swarm, board: Arc::default(), stop: &invocation.stop };
+    let mut players = Players { swarm, board, stop: &invocation.stop };
     let (board, burst) = (players.board.clone(), count as u32 * BURST);
-    players.swarm.give_minds(game.bots(move |_| Foreman { board: board.clone(), echoes: 0 }));
+    players.swarm.give_minds(game.bots(move |mut random| Foreman {
+        board: board.clone(),
+        echoes: 0,
+        bearing: random.range(0.0..7.0) as f32,
+    }));
     players.play(0, Duration::MAX, |players| players.swarm.has_joined())?;
     players.play(0, Duration::from_secs(2), |_| false)?;
 

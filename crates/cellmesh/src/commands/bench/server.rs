@@ -16,7 +16,7 @@ use crate::server::{Mesh, Status};
 
 const CELLS: usize = 4;
 /// The time that views get to become whole once all have joined, and that the bots play on after the measurement.
-const SETTLING: Duration = Duration::from_secs(8);
+const SETTLING: Duration = Duration::from_secs(12);
 const AFTERWARDS: Duration = Duration::from_secs(1);
 /// What is passed on of the bots' report.
 const BOTS_KEYS: [&str; 8] = [
@@ -41,11 +41,11 @@ impl Drop for Bots {
 
 impl Bots {
     fn start(url: &str, size: Size, network: NetworkArgs, invocation: &Invocation) -> std::io::Result<Self> {
-        let seconds = (SETTLING + size.seconds + AFTERWARDS).as_secs_f64();
+        let seconds = (size.seconds + AFTERWARDS).as_secs_f64();
         let mut command = Command::new(std::env::current_exe()?);
         command.args(["bots", "--json", "--server", url, "--count", &size.players.to_string()]);
         command
-            .args(["--seconds", &seconds.to_string()])
+            .args(["--warm-up", &SETTLING.as_secs().to_string(), "--seconds", &seconds.to_string()])
             .args(network.to_flags())
             .args(invocation.games.to_flags());
         command.stdout(Stdio::piped()).spawn().map(Self)
