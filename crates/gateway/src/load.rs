@@ -9,10 +9,10 @@ const DEFERS_AT: f32 = 0.6;
 const THINS_AT: f32 = 0.75;
 /// The least share of its room that an update is thinned to.
 const THINNEST: f32 = 0.125;
-/// What is far is still looked at at the first of these rates. Only to keep within this share of a period, beyond which
-/// the zone would be slowed, does it fall towards the second.
+/// What is far is still looked at at the first of these rates. Only to keep within this share of a period, rather than
+/// have the zone slowed, does it fall towards the second.
 const FAR_HZ: (f32, f32) = (1.2, 0.3);
-const STARVES_AT: f32 = 0.88;
+const STARVES_AT: f32 = 0.97;
 
 /// What the gateway has time for.
 #[derive(Clone, Copy, Debug)]

@@ -1,5 +1,6 @@
 //! The reliable messages that wait for one client's turn: a queue for each priority, and one for large entities.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use bytes::{Buf, Bytes};
@@ -17,6 +18,8 @@ const PART_BYTES: usize = 6;
 const LEAST_PART_BYTES: usize = 16;
 /// What a message is taken to hold of the gateway's memory, besides its bytes.
 const QUEUED_BYTES: usize = 96;
+/// A channel that has been passed over for so many turns goes first.
+const PATIENCE: u8 = 4;
 const LARGE_CHANNEL: usize = CHANNELS - 1;
 
 /// A continuous message's sender and type.
@@ -36,6 +39,10 @@ pub(crate) struct Outbox {
     queues: [VecDeque<Item>; CHANNELS],
     newest: FxHashMap<Topic, Bytes>,
     backlog: usize,
+    /// For how many turns each channel has had something to send, and no room.
+    passed_over: [u8; CHANNELS],
+    /// How many more urgent messages must go before any other may.
+    introduction: usize,
 }
 
 impl Outbox {
@@ -43,8 +50,13 @@ impl Outbox {
         self.backlog == 0
     }
 
-    pub fn has_urgent(&self) -> bool {
-        !self.queues[Priority::High as usize].is_empty()
+    /// The urgent messages that wait now must arrive before any other, and before any update.
+    pub fn close_introduction(&mut self) {
+        self.introduction = self.queues[Priority::High as usize].len();
+    }
+
+    pub fn is_introducing(&self) -> bool {
+        self.introduction > 0
     }
 
     pub fn is_overfull(&self) -> bool {
@@ -66,47 +78,70 @@ impl Outbox {
         self.queues[LARGE_CHANNEL].push_back(Item::Whole(message));
     }
 
-    /// Sends what fits in `room` bytes, the most urgent first, and returns the bytes. While `defers`, only one of
-    /// low priority goes, unless the backlog is nearing its limit.
+    /// Sends what fits in `room` bytes, the most urgent first, but so that no channel starves. Returns the bytes.
     pub fn send(&mut self, room: usize, defers: bool, mut send: impl FnMut(&[u8])) -> usize {
-        let mut used = 0;
-        for (channel, queue) in self.queues.iter_mut().enumerate() {
-            let is_put_off =
-                defers && channel == Priority::Low as usize && self.backlog < MAX_BACKLOG_BYTES / 2;
-            for _ in 0..if is_put_off { 1 } else { queue.len() } {
-                let Some(space) = room.checked_sub(used + FRAMING_BYTES + PART_BYTES + LEAST_PART_BYTES)
-                else {
-                    return used;
-                };
-                let (space, Some(item)) = (space + LEAST_PART_BYTES, queue.pop_front()) else { break };
-                let (mut message, has_begun) = match item {
-                    Item::Whole(message) => (message, false),
-                    Item::Rest(rest) => (rest, true),
-                    Item::Newest(topic) => (self.newest.remove(&topic).unwrap_or_default(), false),
-                };
-                let count = message.len().min(space);
-                let is_last = count == message.len();
-                if is_last && !has_begun {
-                    send(&message);
-                    used += count + FRAMING_BYTES;
-                } else if has_begun || used == 0 || message.len() > room {
-                    send(&encode(&ToClient::Part {
-                        channel: channel as u8,
-                        is_last,
-                        bytes: message.slice(..count),
-                    }));
-                    used += count + FRAMING_BYTES + PART_BYTES;
-                } else {
-                    queue.push_front(Item::Whole(message));
-                    return used;
-                }
-                self.backlog -= count + if is_last { QUEUED_BYTES } else { 0 };
-                if !is_last {
-                    message.advance(count);
-                    queue.push_front(Item::Rest(message));
-                }
-            }
+        let mut order: [usize; CHANNELS] = std::array::from_fn(|channel| channel);
+        if !self.is_introducing() {
+            order.sort_unstable_by_key(|&channel| {
+                (Reverse(self.passed_over[channel].saturating_sub(PATIENCE - 1)), channel)
+            });
+        }
+        let (mut used, mut is_full) = (0, false);
+        for channel in order {
+            let before = used;
+            is_full = is_full || !self.send_from(channel, (room, &mut used), defers, &mut send);
+            let is_passed_over = used == before && !self.queues[channel].is_empty();
+            self.passed_over[channel] =
+                if is_passed_over { self.passed_over[channel].saturating_add(1) } else { 0 };
         }
         used
+    }
+
+    /// Returns whether there may be room for more. While `defers`, only one of low priority goes, unless the backlog is
+    /// nearing its limit.
+    fn send_from(
+        &mut self,
+        channel: usize,
+        (room, used): (usize, &mut usize),
+        defers: bool,
+        send: &mut impl FnMut(&[u8]),
+    ) -> bool {
+        let is_put_off = defers && channel == Priority::Low as usize && self.backlog < MAX_BACKLOG_BYTES / 2;
+        let queue = &mut self.queues[channel];
+        for _ in 0..if is_put_off { 1 } else { queue.len() } {
+            let Some(space) = room.checked_sub(*used + FRAMING_BYTES + PART_BYTES + LEAST_PART_BYTES) else {
+                return false;
+            };
+            let (space, Some(item)) = (space + LEAST_PART_BYTES, queue.pop_front()) else { break };
+            let (mut message, has_begun) = match item {
+                Item::Whole(message) => (message, false),
+                Item::Rest(rest) => (rest, true),
+                Item::Newest(topic) => (self.newest.remove(&topic).unwrap_or_default(), false),
+            };
+            let count = message.len().min(space);
+            let is_last = count == message.len();
+            if is_last && !has_begun {
+                send(&message);
+                *used += count + FRAMING_BYTES;
+            } else if has_begun || *used == 0 || message.len() > room {
+                send(&encode(&ToClient::Part {
+                    channel: channel as u8,
+                    is_last,
+                    bytes: message.slice(..count),
+                }));
+                *used += count + FRAMING_BYTES + PART_BYTES;
+            } else {
+                queue.push_front(Item::Whole(message));
+                return false;
+            }
+            self.backlog -= count + if is_last { QUEUED_BYTES } else { 0 };
+            if !is_last {
+                message.advance(count);
+                queue.push_front(Item::Rest(message));
+                return false;
+            }
+            self.introduction = self.introduction.saturating_sub(1);
+        }
+        true
     }
 }

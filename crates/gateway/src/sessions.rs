@@ -1,20 +1,35 @@
-//! The sessions, side by side in the order in which they are served.
+//! The sessions, side by side, and the order in which they are served.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use cellmesh_wire::SessionId;
+use glam::DVec3;
 use rustc_hash::FxHashMap;
 
-use crate::gateway::ClientLink;
+use crate::gateway::{ClientLink, MAX_CLIENTS};
 use crate::session::Session;
 
 /// How far ahead a pass over the sessions fetches them.
 const LOOK_AHEAD: usize = 6;
 
+const ORDER_FRAMES: u32 = 64;
+const PLACE_BITS: u32 = 16;
+const _: () = assert!(MAX_CLIENTS <= 1 << PLACE_BITS);
+
+/// The bits of three coordinates below 65,536, interleaved.
+fn z_order(at: DVec3) -> u64 {
+    let [x, y, z] = at.to_array().map(|part| u64::from(part as u16));
+    (0..16).fold(0, |key, bit| key | (x >> bit & 1 | (y >> bit & 1) << 1 | (z >> bit & 1) << 2) << (3 * bit))
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Sessions {
     pub places: Vec<Option<Session>>,
+    /// A key above each one's place.
+    pub order: Vec<u64>,
+    /// For how many more frames that order is kept.
+    order_life: u32,
     by_id: FxHashMap<SessionId, u32>,
     by_link: FxHashMap<ClientLink, u32>,
     free: BinaryHeap<Reverse<u32>>,
@@ -32,6 +47,7 @@ impl Sessions {
     pub fn insert(&mut self, link: ClientLink, session: Session) {
         let place = self.free.pop().map_or(self.places.len() as u32, |place| place.0);
         self.places.resize_with(self.places.len().max(place as usize + 1), || None);
+        self.order_life = 0;
         self.by_id.insert(session.id, place);
         self.by_link.insert(link, place);
         self.places[place as usize] = Some(session);
@@ -39,6 +55,7 @@ impl Sessions {
 
     pub fn remove(&mut self, id: SessionId) -> Option<Session> {
         let place = self.by_id.remove(&id)?;
+        self.order_life = 0;
         self.free.push(Reverse(place));
         self.places[place as usize].take()
     }
@@ -64,6 +81,40 @@ impl Sessions {
         let place = &mut self.places[*self.by_link.get(&link)? as usize];
         Session::prefetch_front(place);
         place.as_mut()
+    }
+
+    /// Begins a frame. Neighbours are served one after another, as they read the same entities.
+    pub fn line_up(&mut self) {
+        if self.order_life == 0 {
+            let widen = |(low, high): (DVec3, DVec3), each: &Session| (low.min(each.eye), high.max(each.eye));
+            let (low, high) = self.iter().fold((DVec3::MAX, DVec3::MIN), widen);
+            let per_unit = f64::from(u16::MAX) / (high - low).max_element();
+            let places =
+                (0..).zip(&self.places).filter_map(|(place, each)| Some((place, each.as_ref()?.eye)));
+            self.order.clear();
+            self.order
+                .extend(places.map(|(place, eye)| z_order((eye - low) * per_unit) << PLACE_BITS | place));
+            self.order.sort_unstable();
+            self.order_life = ORDER_FRAMES;
+        }
+        self.order_life -= 1;
+    }
+
+    /// The place of the session whose turn is at an index of the order.
+    #[inline]
+    pub fn place_at(&self, index: usize) -> Option<usize> {
+        self.order.get(index).map(|key| (key % (1 << PLACE_BITS)) as usize)
+    }
+
+    /// That session, and the next.
+    #[inline]
+    pub fn turn_at(&mut self, index: usize) -> Option<(&mut Session, Option<&Session>)> {
+        let (place, Some(next)) = (self.place_at(index)?, self.place_at(index + 1)) else {
+            let place = self.place_at(index)?;
+            return Some((self.places[place].as_mut()?, None));
+        };
+        let [session, next] = self.places.get_disjoint_mut([place, next]).ok()?;
+        Some((session.as_mut()?, next.as_ref()))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Session> {

@@ -29,6 +29,8 @@ const PREFACE: &str = "\
 #   !  a message that it has been given: the sender, the type and the record
 ";
 const LOST_FRAME: i64 = 17;
+/// It comes in several updates, the last first.
+const SPLIT_FRAME: i64 = 20;
 const PLAYER: EntityId = EntityId(101);
 
 fn field(name: &str, scalar: Scalar, shape: Shape) -> Field {
@@ -116,7 +118,13 @@ fn world(frame: i64) -> Vec<(EntityId, &'static str, DVec3, Vec<u8>)> {
             0.0,
             if frame < 9 { 100 } else { 75 },
         ),
-        runner(102, 9.0 + 0.012 * t * t, 3.0 + 0.3 * t + 0.04 * (t * t % 3.0), 6.0 + t * 0.1, 50),
+        runner(
+            102,
+            9.0 + 0.012 * t * t + [0.0, 0.2, 0.3, 3.0, 3.0][(frame as usize).saturating_sub(24) / 2],
+            3.0 + 0.3 * t + 0.04 * (t * t % 3.0),
+            6.0 + t * 0.1,
+            50,
+        ),
         (EntityId(104), "kite", DVec3::new(5.0, 5.0 + 0.007 * t * t, 20.0 - 0.1 * t), kite),
     ];
     entities.extend((!(13..20).contains(&frame)).then(|| runner(103, 7.0, 7.5, 1.0, 1)));
@@ -162,9 +170,8 @@ fn feed(schema: &Schema, frame: i64, inputs: u32) -> Feed {
     feed
 }
 
-/// What the gateway has sent, and whether each is a datagram.
-#[derive(Default)]
-struct Mail(Vec<(bool, Vec<u8>)>);
+/// What the gateway has sent, and whether each is a datagram; and the longest datagram.
+struct Mail(Vec<(bool, Vec<u8>)>, usize);
 
 impl Clients for Mail {
     fn send_message(&mut self, _: ClientLink, message: &[u8]) {
@@ -176,7 +183,7 @@ impl Clients for Mail {
     }
 
     fn max_datagram(&mut self, _: ClientLink) -> usize {
-        1200
+        self.1
     }
 
     fn flush(&mut self, _: ClientLink) -> usize {
@@ -223,7 +230,8 @@ fn a_visit_is_the_golden_bytes() {
     let (mut text, mut returning) = (PREFACE.to_owned(), std::collections::VecDeque::new());
     gateway.handle_connected(Time(0), 0);
     for frame in 2..32 {
-        let (now, mut mail) = (timetable.after(Tick(frame), 1), Mail::default());
+        let (now, mut mail) =
+            (timetable.after(Tick(frame), 1), Mail(Vec::new(), if frame == SPLIT_FRAME { 32 } else { 1200 }));
         text.push('\n');
         while let Some(message) = client.poll_message() {
             writeln!(text, "> message {}", hex(&message)).unwrap();
@@ -249,6 +257,7 @@ fn a_visit_is_the_golden_bytes() {
         );
         gateway.handle_timeout(now);
         while gateway.serve(now, usize::MAX, &mut mail) {}
+        (frame == SPLIT_FRAME).then(|| mail.0.reverse());
         for (is_datagram, bytes) in mail.0 {
             let (is_lost, sort) =
                 (is_datagram && frame == LOST_FRAME, if is_datagram { "datagram" } else { "message" });

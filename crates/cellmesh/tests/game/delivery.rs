@@ -125,6 +125,24 @@ fn a_continuous_message_skips_old_values_and_ends_on_the_newest_from_each_sender
 }
 
 #[test]
+fn endless_messages_of_one_priority_starve_neither_lower_ones_nor_the_view() {
+    let places: Vec<_> = (0..60).map(|index| (f64::from(index), 0.0)).collect();
+    let game = theatre(&places, |actor, world| {
+        actor.count += 1;
+        world.tell_zone(Gauge { value: 0 });
+        if actor.role == 0 && world.tick().number() % 30 == 0 {
+            world.tell_zone(Chat { value: world.tick().number() / 30 });
+        }
+    });
+    let mut sim = start(&game.budget_bytes_per_s(8000), 1);
+    let viewer = sim.watch(DVec2::ZERO);
+    sim.run_seconds(9.9);
+    assert_eq!(values(&heard(&mut sim, viewer), "chat"), Vec::from_iter(1..10));
+    let session = sim.session(viewer);
+    assert_eq!(session.entities().filter(|each| each.updated_at() > 9.0).count(), 60);
+}
+
+#[test]
 fn an_indirect_message_reaches_those_in_range_even_from_an_entity_that_dies() {
     let game = theatre(&[(50.0, 50.0)], |actor, world| {
         if actor.role == 0 && is_tick(world, 61) {
@@ -172,7 +190,7 @@ fn a_message_of_high_priority_overtakes_a_long_one_which_arrives_in_parts() {
     let player = sim.join("10");
     sim.run_seconds(4.0);
     let heard: Vec<_> = heard(&mut sim, player).into_iter().map(|each| (each.0, each.1)).collect();
-    assert_eq!(heard, [("alarm", 3), ("scroll", 90_000), ("note", 2), ("chat", 1)]);
+    assert_eq!(heard, [("chat", 1), ("alarm", 3), ("scroll", 90_000), ("note", 2)]);
     assert!(sim.down_bytes_per_s_max() <= 20_000);
 }
 

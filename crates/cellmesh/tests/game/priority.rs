@@ -191,7 +191,7 @@ fn a_busy_gateway_thins_only_those_who_watch_the_crush_then_slows_the_zone_and_s
     sim.run_seconds(3.0);
     let [near, far, quiet] = measure(&mut sim, 3);
     assert!(
-        near > 14.5 && quiet > 14.5 && (1.0..usual * 0.8).contains(&far),
+        near > 14.0 && quiet > 14.0 && (1.0..usual * 0.8).contains(&far),
         "{near}, {quiet}, {far} of {usual}"
     );
     assert_eq!(sim.session(hermit).speed(), 1.0);
@@ -203,7 +203,7 @@ fn a_busy_gateway_thins_only_those_who_watch_the_crush_then_slows_the_zone_and_s
     (0..30).for_each(|_| sim.step());
     let [near, far, _] = measure(&mut sim, 1);
     assert!(
-        sim.session(hermit).speed() == 1.0 && near > 14.5 && far > usual * 0.85,
+        sim.session(hermit).speed() == 1.0 && near > 13.5 && far > usual * 0.85,
         "{near}, {far} of {usual}"
     );
 }

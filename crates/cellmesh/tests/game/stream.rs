@@ -114,6 +114,51 @@ fn through_loss_and_reordering_a_view_holds_only_true_states_and_ends_whole() {
     }
 }
 
+/// Those that swerve in every frame are sent without being noted, which each of these links upsets in its own way.
+#[test]
+fn restless_entities_stay_true_through_losses_stalls_and_changes_of_delay() {
+    let places: Vec<_> =
+        (0..90).map(|index| (f64::from(index % 10) * 6.0, f64::from(index / 10) * 6.0)).collect();
+    let game = stage(&places, |actor, world| {
+        let mut random = world.random();
+        if (world.tick().number() / 20 + i64::from(actor.role)) % 7 != 0 {
+            actor.at += random.direction() * 20.0 * world.dt();
+            actor.count += i64::from(random.chance(0.05)) << random.below(60);
+        }
+    });
+    for seed in 0..4 {
+        let mut sim = Simulation::builder(&game.clone().view_range(30.0)).seed(seed).start().unwrap();
+        let (viewer, mut random, mut history, mut checked) =
+            (sim.watch(DVec2::splat(25.0)), Random::new(seed), BTreeMap::new(), 0);
+        for step in 0..900 {
+            if step % 60 == 0 {
+                let [delay, jitter] = [[0, 20, 50, 150, 400], [0, 0, 0, 30, 90]]
+                    .map(|ms| Duration::from_millis(*random.pick(&ms).unwrap()));
+                sim.set_link(viewer, delay, jitter, *random.pick(&[0.0, 0.03, 0.08]).unwrap());
+            }
+            if step == 500 {
+                sim.stall(viewer, Duration::from_millis(1500));
+            }
+            sim.step();
+            let now = sim.tick().number();
+            history.extend(
+                sim.entities::<Actor>().into_iter().map(|(id, actor)| ((id, now), (actor.at, actor.count))),
+            );
+            let session = sim.session(viewer);
+            for seen in session.entities() {
+                let (at, count) = history[&(seen.id(), (seen.updated_at() * 30.0).round() as i64)];
+                let then = seen.position().unwrap() - seen.velocity() * (session.time() - seen.updated_at());
+                assert!(
+                    then.truncate().distance(at) <= 0.01 && seen.get("count") == Some(count),
+                    "seed {seed}, step {step}"
+                );
+                checked += 1;
+            }
+        }
+        assert!(checked > 40_000 && sim.disconnection(viewer).is_none());
+    }
+}
+
 #[test]
 fn messages_to_a_player_wait_for_room_in_the_budget() {
     let mut sim = start(&playground(10.0).budget_bytes_per_s(4000), 1);

@@ -234,6 +234,32 @@ fn a_view_is_exactly_those_in_range_in_every_frame_through_births_deaths_and_tel
 }
 
 #[test]
+fn in_a_crowd_one_that_teleports_out_of_range_is_never_seen_there() {
+    let jumpy: Habit = |scout, world| {
+        let mut random = world.random();
+        scout.velocity = random.direction();
+        if scout.at.length() < 8.0 && random.chance(0.01) {
+            world.teleport(DVec2::X * 60.0);
+        }
+    };
+    let game =
+        Game::new("throng").data("habit", jumpy, &[]).kind::<Scout>().view_range(40.0).on_start(|world| {
+            let mut random = world.random();
+            for _ in 0..1500 {
+                let at = random.direction() * 30.0 * random.range(0.0..1.0).sqrt();
+                world.spawn(scout(at.x, at.y, 0));
+            }
+        });
+    let mut sim = start(&game, 1);
+    let viewer = sim.watch(DVec2::ZERO);
+    for _ in 0..150 {
+        sim.step();
+        assert!(sim.session(viewer).entities().all(|each| each.position().unwrap().length() < 41.0));
+    }
+    assert!(sim.entities::<Scout>().iter().filter(|each| each.1.at.x > 50.0).count() > 30);
+}
+
+#[test]
 fn a_rule_that_names_an_unsuitable_field_is_refused_by_name() {
     let error = |options: fn(KindOptions) -> KindOptions| {
         Simulation::builder(&Game::new("odd").kind_with::<Scout>(options)).start().err().unwrap().to_string()

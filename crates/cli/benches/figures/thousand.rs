@@ -1,29 +1,12 @@
 //! A thousand real clients on eight cells. It reads the server's CPU and memory from Linux's /proc.
 
 use std::collections::BTreeMap;
-use std::net::UdpSocket;
 use std::time::{Duration, Instant};
 
 use crate::common::*;
 use crate::{Scorecard, figure};
 
 const PLAYERS: f64 = 1000.0;
-
-/// The microseconds that this machine takes to send one 1,000-byte datagram and read one of 30, on loopback.
-fn udp_floor_us() -> f64 {
-    let [server, client] = [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
-    server.connect(client.local_addr().unwrap()).unwrap();
-    client.connect(server.local_addr().unwrap()).unwrap();
-    let (mut buffer, mut spent) = ([0; 1000], Duration::ZERO);
-    for _ in 0..5000 {
-        (0..20).for_each(|_| _ = client.send(&buffer[..30]).unwrap());
-        let started = Instant::now();
-        (0..20).for_each(|_| _ = server.recv(&mut buffer).and_then(|_| server.send(&buffer)).unwrap());
-        spent += started.elapsed();
-        (0..20).for_each(|_| _ = client.recv(&mut buffer).unwrap());
-    }
-    spent.as_secs_f64() * 10.0
-}
 
 fn proc_file(process: u32, name: &str) -> String {
     std::fs::read_to_string(format!("/proc/{process}/{name}")).expect("this benchmark needs Linux")
@@ -58,8 +41,7 @@ pub fn measure(card: &mut Scorecard) {
         [("", "wander"), ("--set combat=off", "wander"), ("--set combat=off", "converge")]
     {
         println!("dev --cells 8 {settings}; bots --count 1000 --seconds 60 --set pattern={pattern}");
-        let (floor_us, (dev, server, admin)) =
-            (udp_floor_us(), Process::dev(&format!("--cells 8 {settings}")));
+        let (dev, server, admin) = Process::dev(&format!("--cells 8 {settings}"));
         let status = || (Instant::now(), json(&mut cellmesh(&format!("status --admin {admin}"))));
         let words =
             format!("bots --server {server} --count {PLAYERS} --seconds 60 --set pattern={pattern} --json");
@@ -77,11 +59,6 @@ pub fn measure(card: &mut Scorecard) {
             ((ended - started).as_secs_f64(), |key| figure(&last, key) - figure(&first, key));
         let cores = (cpu_after - cpu_before) / seconds;
         card.check("  server cores", cores, 0.0..=1.0);
-        card.note("  bare UDP, µs for a datagram each way", floor_us);
-        card.note(
-            "  server CPU for one client's update, over that",
-            cores * 1e6 / (PLAYERS * 15.0) / floor_us,
-        );
         card.check("  server peak MB", peak_megabytes(dev.child.id()), 0.0..=400.0);
         card.check("  ticks a second", (grown("tick") - grown("skipped_ticks")) / seconds, 29.9..=30.1);
         card.note("  stale ticks", figure(&last, "stale_ticks"));

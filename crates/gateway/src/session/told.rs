@@ -45,6 +45,9 @@ impl Session {
         let priority = if self.is_in_world() { Priority::Normal } else { Priority::High };
         self.stage = stage;
         self.outbox.push(priority, None, encode(&ToClient::Seated(self.avatar())));
+        if priority == Priority::High {
+            self.outbox.close_introduction();
+        }
     }
 
     pub fn tell(&mut self, told: &Told) {
@@ -64,7 +67,7 @@ impl Session {
     /// Sends the messages that fit in `room` bytes, and returns the bytes.
     pub fn send_messages(&mut self, room: usize, defers: bool, send: impl FnMut(&[u8])) -> usize {
         let sent = if self.outbox.is_empty() { 0 } else { self.outbox.send(room, defers, send) };
-        self.is_introduced = self.is_introduced || self.is_in_world() && !self.outbox.has_urgent();
+        self.is_introduced = self.is_introduced || self.is_in_world() && !self.outbox.is_introducing();
         sent
     }
 

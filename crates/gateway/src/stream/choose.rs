@@ -16,6 +16,8 @@ use super::track::{Revision, Track};
 use super::view::View;
 use super::viewer::Viewer;
 
+/// The most far entities that may wait, beyond an update's worth. It is enough to keep their share against the nearest.
+const MAX_BACKLOG: usize = 256;
 /// About what the handle of an entity that enters takes.
 const ENTERING_HANDLE_BITS: usize = 8;
 
@@ -83,7 +85,7 @@ impl Choice {
         let Viewer { view, ranks, rota, last_entries, .. } = viewer;
         // With much of theirs left over from before, the tiers' rounds wait, and then the sweep too.
         let backlog = view.late.iter().filter(|late| !view.near.contains(late.0)).count();
-        let is_behind = backlog > *last_entries + 64;
+        let is_behind = backlog > *last_entries + MAX_BACKLOG;
         let (held, end) = (view.len(), view.known.len());
         self.sweep = match (ranks.near.is_all, is_behind) {
             (true, _) => Sweep::All,

@@ -55,11 +55,11 @@ fn ways(slots: usize) -> usize {
 /// The key and the place in the cache of the change from what a client has acknowledged of one that is shown.
 #[inline(always)]
 fn locate(known: Known, revision: Revision, recent: &[u8]) -> (u16, usize) {
- let slots = recent.len();
+    let slots = recent.len();
     let (back, gap) = (revision.wrapping_sub(known.acknowledged), u16::from(known.standing()));
     let (key, way) = if usize::from(back) < HISTORY {
         // An older state that will not count is left out, so that more clients share an entry.
- let gap = if back + gap < recent[known.slot() as usize].into() { gap } else { 0 };
+        let gap = if back + gap < recent[known.slot() as usize].into() { gap } else { 0 };
         (back << 4 | gap, back + 9 * gap)
     } else {
         // Beyond the history only the power of two is kept, so that more clients share an entry.
@@ -105,8 +105,7 @@ impl Encoder {
         self.ahead.extend(
             due.iter().map(|&handle| known[usize::from(handle)]).filter(|known| known.is_shown()).map(
                 |known| {
-                    let (key, place) =
-                        locate(known, table.revisions[known.slot() as usize], &table.recent);
+                    let (key, place) = locate(known, table.revisions[known.slot() as usize], &table.recent);
                     prefetch(&self.cache[place]);
                     (known.slot(), key, place)
                 },

@@ -5,6 +5,7 @@ use cellmesh_wire::stream::{HISTORY, Handle};
 use super::choose::Choice;
 use super::handles::Handles;
 use super::known::{Known, Stage};
+use super::pack::LIST_HEAD_BITS;
 use super::sight::Scene;
 use super::table::Table;
 use super::view::late_since;
@@ -39,6 +40,11 @@ impl Fitter {
     pub fn fit(&mut self, scene: Scene<'_>, viewer: &Viewer, choice: &mut Choice, room: usize) {
         let needed = |choice: &Choice| choice.entering.listed_bits() + choice.changing.listed_bits();
         self.rank(scene, viewer, choice);
+        // One that cannot fit even alone must not take all the rest with it.
+        self.ranked
+            .iter_mut()
+            .filter(|each| each.2 as usize + 2 * LIST_HEAD_BITS > room)
+            .for_each(|each| each.0 = 0.0);
         self.dropped.reset(viewer.view.known.len());
         let mut rest = &mut self.ranked[..];
         while needed(choice) > room && !rest.is_empty() {

@@ -47,8 +47,9 @@ use crate::load::Thinning;
 
 /// An update with nothing in it, on the wire.
 const LEAST_UPDATE_BYTES: usize = pack::DATAGRAM_OVERHEAD_BYTES + pack::LEAST_DATAGRAM_BYTES;
-/// An entry that is longer than this, or than half of what an update usually holds, goes as a message.
-const LARGEST_ENTRY_BITS: usize = 512 * 8;
+/// An entry goes as a message if it is longer than half of the update, taken within these bounds, or than half of what
+/// one usually holds.
+const ENTRY_BITS: (usize, usize) = (64 * 8, 512 * 8);
 /// A stalled client is asked for a sign of life in one of so many frames.
 const PROBE_PERIOD: u32 = 4;
 
@@ -77,9 +78,10 @@ struct Room {
 
 impl Room {
     fn new(sizes: impl Iterator<Item = usize>, header_bits: usize, share_bytes: usize) -> Self {
-        let entry = LARGEST_ENTRY_BITS.min(share_bytes.saturating_sub(LEAST_UPDATE_BYTES) * 8 / 2);
         let mut rooms = sizes.map(|size| (size * 8).saturating_sub(header_bits));
         let first = rooms.next().unwrap_or(0);
+        let usual = share_bytes.saturating_sub(LEAST_UPDATE_BYTES) * 8;
+        let entry = (first / 2).clamp(ENTRY_BITS.0, ENTRY_BITS.1).min(usual / 2);
         let further = rooms.map(|room| room.saturating_sub(entry / 8 + 3 * pack::LIST_HEAD_BITS));
         Self { first, whole: first + further.sum::<usize>(), entry: entry as u16 }
     }

@@ -116,6 +116,9 @@ impl NearFinder {
         for &(slot, _) in table.surprises.iter().filter(|_| !near.is_all) {
             // What is world-wide is at a distance that is not a number, and so counts as near.
             if squared(slot) > near.radius * near.radius {
+                if !scene.allows(slot) {
+                    view.find(slot).into_iter().for_each(|handle| view.dismiss(handle));
+                }
                 continue;
             }
             match view.find(slot) {

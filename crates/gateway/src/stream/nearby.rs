@@ -7,7 +7,6 @@ use cellmesh_wire::schema::{Delivery, KindIndex, Priority, Schema};
 use cellmesh_wire::stream::{BitWriter, Current, Handle, Lane, Layout, code_bits};
 use glam::DVec3;
 
-use super::known::Stage;
 use super::sight::Scene;
 use super::table::{Brief, Slot, Table};
 use super::view::View;
@@ -130,16 +129,20 @@ impl Nearby {
         }
         self.chosen.sort_unstable();
         let (mut used, mut count) = (0, 0);
-        for (_, _, place, handle) in &mut self.chosen {
-            let shout = &self.shouts[*place as usize];
-            *handle = shout.sender.1.and_then(|slot| view.find(slot));
-            handle.take_if(|handle| view.known[usize::from(*handle)].stage() != Stage::Shown);
+        for index in 0..self.chosen.len() {
+            let (priority, squared, place, _) = self.chosen[index];
+            let shout = &self.shouts[place as usize];
+            let handle = shout.sender.1.and_then(|slot| view.find(slot));
+            let handle = handle.filter(|&handle| view.known[usize::from(handle)].is_shown());
             let sender = handle.map_or(u64::BITS, |handle| code_bits(handle.into(), 8));
             let bits = (code_bits(shout.index, 1) + 1 + sender + shout.count) as usize;
-            if used + bits > if count == 0 { room.1 } else { room.0 } {
+            if bits > room.1 {
+                continue;
+            }
+            if count > 0 && used + bits > room.0 {
                 break;
             }
-            (used, count) = (used + bits, count + 1);
+            (self.chosen[count], used, count) = ((priority, squared, place, handle), used + bits, count + 1);
         }
         self.chosen.truncate(count);
         self.chosen.sort_unstable_by_key(|chosen| chosen.2);

@@ -76,12 +76,12 @@ impl Rota {
     }
 
     pub fn sweep_on_from(&mut self, handle: Handle) {
- self.sweep = handle.into();
- }
+        self.sweep = handle.into();
+    }
 
     /// Gives this frame's stretches of the tiers that go round more quickly.
     pub fn rounds(&mut self, held: usize, tiers: &[Vec<Handle>; TIERS], mut visit: impl FnMut(&[Handle])) {
-        let (sweep_rate, pace) = (self.sweep_rate(held), self.pace.max((3.0 * self.pace).min(1.0)));
+        let (sweep_rate, pace) = (self.sweep_rate(held), self.pace.max((8.0 * self.pace).min(1.0)));
         for (tier, (handles, round)) in tiers.iter().zip(&mut self.rounds).enumerate() {
             let rate = pace / (4 << tier) as f32;
             // The sweep passes them too, so a round need only make up the rest.

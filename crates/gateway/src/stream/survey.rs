@@ -60,7 +60,9 @@ impl Surveyor {
             let room = (2 * NEAR).saturating_sub(ranks.tiers[0].len());
             ranks.tiers[0].extend(self.near.receded.iter().take(room));
             // With many newcomers, it is quicker to leave them to the next survey.
-            if (1..=MAX_SURPRISES).contains(&table.arrivals.len()) && view.len() < MAX_VIEW {
+            if table.arrivals.len() > MAX_SURPRISES {
+                ranks.next_survey = ranks.next_survey.min(table.beat + life_of(scene, view.len(), false));
+            } else if !table.arrivals.is_empty() && view.len() < MAX_VIEW {
                 let arrivals = table.arrivals.iter().filter(|&&slot| scene.allows(slot));
                 ranks.strangers.extend(arrivals.map(|&slot| scene.appraise(slot)));
                 keep_nearest(&mut ranks.strangers);
@@ -76,7 +78,7 @@ impl Surveyor {
         self.found.extend(table.everywhere.iter().map(|&slot| Found::new(0.0, slot)));
         // Lives differ, so that clients who joined together do not all survey in one frame.
         self.surveys = self.surveys.wrapping_add(1);
-        let life = 1 + self.found.len() as u32 / if sight.is_open { 64 } else { 256 };
+        let life = life_of(scene, self.found.len(), !sight.can_hide());
         ranks.next_survey = table.beat + life - self.surveys % (1 + life / 4);
 
         if !sight.is_open {
@@ -121,6 +123,12 @@ impl Surveyor {
             ranks.strangers.shrink_to(MAX_SURPRISES);
         }
     }
+}
+
+/// For how many frames a survey of so many holds. One that `only_ranks`, and can find nothing new, holds longer.
+fn life_of(scene: Scene<'_>, count: usize, only_ranks: bool) -> Beat {
+    let life = 1 + count as Beat / if scene.sight.is_open { 64 } else { 256 };
+    if only_ranks { life.max((3 * life).min(90)) } else { life }
 }
 
 fn keep_nearest(strangers: &mut Vec<Found>) {

@@ -64,8 +64,8 @@ impl Track {
             seen: 0,
             at: DVec3::ZERO,
             velocity: DVec3::ZERO,
-revised_in: 0,
- frames_at_rest: REST_FRAMES,
+            revised_in: 0,
+            frames_at_rest: REST_FRAMES,
             gain: 0.5,
         }
     }

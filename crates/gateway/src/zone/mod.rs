@@ -57,7 +57,7 @@ pub(crate) struct Zone {
     errands: BTreeMap<CellId, Errands>,
     next_errands: Tick,
     next_frame: Tick,
-    /// The places of the sessions that have yet to be served in this frame.
+    /// The part of the sessions' order that has yet to be served in this frame.
     unserved: Range<usize>,
     sent_bytes: u64,
     sent_updates: u64,

@@ -16,7 +16,8 @@ impl Zone {
         let (mirror, changed) = (&self.feeds.mirror, &self.feeds.changed);
         let cut = Cut { frame, mirror, changed, is_whole: self.feeds.is_whole(tick) };
         self.editions.iter_mut().for_each(|edition| edition.streamer.begin_frame(cut, &self.shouts));
-        self.unserved = 0..if self.sessions.len() == 0 { 0 } else { self.sessions.places.len() };
+        self.sessions.line_up();
+        self.unserved = 0..self.sessions.order.len();
     }
 
     /// Returns whether to call again at once. The call after the last client's turn tells how long the frame took.
@@ -26,20 +27,20 @@ impl Zone {
             return false;
         }
         for _ in 0..limit {
-            let Some(place) = self.unserved.next() else { break };
-            self.sessions.places.get(place + 2).into_iter().for_each(prefetch);
-            self.take_turn(now, place, clients);
+            let Some(index) = self.unserved.next() else { break };
+            self.sessions
+                .place_at(index + 2)
+                .into_iter()
+                .for_each(|place| prefetch(&self.sessions.places[place]));
+            self.take_turn(now, index, clients);
         }
         true
     }
 
-    fn take_turn(&mut self, now: Time, place: usize, clients: &mut impl Clients) {
+    fn take_turn(&mut self, now: Time, index: usize, clients: &mut impl Clients) {
         let defers = self.defers();
-        let [Some(session), rest @ ..] = &mut self.sessions.places[place..] else { return };
-        let (Some(link), next) = (session.link, rest.first().and_then(|next| Some(&next.as_ref()?.viewer)))
-        else {
-            return;
-        };
+        let Some((session, next)) = self.sessions.turn_at(index) else { return };
+        let (Some(link), next) = (session.link, next.map(|next| &next.viewer)) else { return };
         // Reliable messages go first, and the transport frames them with the update.
         let (allowance, room) = session.viewer.begin_turn(now);
         if let Some(reason) = session.take_verdict(now, &self.rules) {

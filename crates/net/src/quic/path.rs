@@ -13,7 +13,7 @@ use super::udp::{self, Packet};
 use crate::pool;
 
 /// The most batches read in one `receive`.
-const MAX_BATCHES_PER_RECEIVE: usize = 8;
+const MAX_BATCHES_PER_RECEIVE: usize = 64;
 
 struct Lanes {
     up: Lane<BytesMut>,

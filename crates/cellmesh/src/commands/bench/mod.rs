@@ -28,7 +28,8 @@ use crate::server::Stop;
 pub(super) enum Workload {
     /// The cost and the bytes of streaming movers to each other, without sockets. --trace gives the movement
     Stream(stream::StreamArgs),
-    /// How often and how rightly the game's bots see each other over a poor link, in virtual time
+    /// How often and how rightly the game's bots see each other, in virtual time. Without any of --loss,
+    /// --delay and --jitter the link has 2% loss and a round trip of 100 ms
     View {
         #[command(flatten)]
         size: Size,
@@ -48,7 +49,7 @@ pub(super) enum Workload {
     World(Scale),
     /// The time that a crowd takes on one thread, and on two
     Threads(Scale),
-    /// The bytes that keep a spectator's picture of the game or the trace right, in virtual time
+    /// The bytes that a spectator of the game or the trace is sent, and how right its picture is, in virtual time
     Bytes {
         /// The world time to run, unless the world empties first
         #[arg(long, value_name = "S", value_parser = seconds, default_value = "300")]

@@ -22,7 +22,11 @@ fn words(key: &str) -> String {
 }
 
 fn cell(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    match value {
+        Value::Null => "-".into(),
+        Value::String(text) => text.clone(),
+        _ => value.to_string(),
+    }
 }
 
 fn table(rows: &[Value]) -> String {

@@ -68,7 +68,7 @@ impl Bots {
 }
 
 pub(super) fn run(size: Size, network: NetworkArgs, invocation: &Invocation) -> Result<Value, Error> {
-    let floor_us = udp_floor_us().map_err(|error| Error::new(format!("cannot measure bare UDP: {error}")))?;
+    let floor_us = udp_floor_us(3)?;
     let mut mesh = Mesh::builder(&invocation.games.build()?).cells(CELLS).start()?;
     let bots = Bots::start(&mesh.url(), size, network, invocation);
     let mut bots = bots.map_err(|error| Error::new(format!("cannot start the bots: {error}")))?;
@@ -83,6 +83,8 @@ pub(super) fn run(size: Size, network: NetworkArgs, invocation: &Invocation) -> 
     let played: Option<Value> = bots.0.stdout.take().and_then(|output| serde_json::from_reader(output).ok());
     let played = played.ok_or_else(|| Error::new("the bots gave no report"))?;
 
+    // The machine's speed drifts, so the floor is taken on both sides of the run.
+    let floor_us = floor_us.midpoint(udp_floor_us(3)?);
     let client_second_us = cpu * 1e6 / seconds / f64::from(size.players);
     let skipped = last.counters.skipped_ticks - first.counters.skipped_ticks;
     let mut report = json!({

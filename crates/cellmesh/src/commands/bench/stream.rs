@@ -74,6 +74,7 @@ fn check(rig: &mut Rig, places: &[DVec3], args: StreamArgs) -> Result<f64, Error
 }
 
 pub(super) fn run(args: StreamArgs, invocation: &Invocation) -> Result<Value, Error> {
+    drop(invocation.games.build()?);
     let mut setting = Setting { step: args.step, range: Some(args.range), is_flat: true, max_speed: SPEED };
     let (players, mut movement): (_, Box<dyn Movement>) = if invocation.games.trace().is_some() {
         let recording = record(invocation)?;

@@ -13,6 +13,9 @@ use nix::sys::time::TimeSpec;
 use super::{BATCH_PACKETS, Kind, Packet, RECEIVE_BYTES};
 use crate::pool;
 
+/// Each place in a batch has to be set up, and a client seldom has more than a packet waiting.
+const CLIENT_BATCH_PACKETS: usize = 4;
+
 struct Inbox {
     /// One set for each `Kind`: the kernel shortens the lengths in a header to what it wrote, and nix never resets them.
     headers: [MultiHeaders<SockaddrStorage>; 3],
@@ -39,19 +42,21 @@ pub fn receive(socket: &impl AsRawFd, kind: Kind, packets: &mut Vec<Packet>) -> 
         let mut slices: [_; BATCH_PACKETS] =
             std::array::from_fn(|_| [IoSliceMut::new(buffers.next().map_or(&mut [], |buffer| buffer))]);
         let headers = &mut headers[kind as usize];
-        let messages =
-            match socket::recvmmsg(socket.as_raw_fd(), headers, &mut slices, MsgFlags::empty(), None) {
-                Ok(messages) => messages,
-                Err(Errno::EAGAIN) => return Ok(false),
-                Err(error) => return Err(error.into()),
-            };
+        let slices =
+            &mut slices[..if matches!(kind, Kind::Client) { CLIENT_BATCH_PACKETS } else { BATCH_PACKETS }];
+        let most = slices.len();
+        let messages = match socket::recvmmsg(socket.as_raw_fd(), headers, slices, MsgFlags::empty(), None) {
+            Ok(messages) => messages,
+            Err(Errno::EAGAIN) => return Ok(false),
+            Err(error) => return Err(error.into()),
+        };
         let before = packets.len();
         packets.extend(messages.map(|message| Packet {
             bytes: pool::copy(message.iovs().next().unwrap_or_default()),
             from: message.address.as_ref().and_then(to_std),
             arrival: message.cmsgs().ok().and_then(|mut controls| controls.find_map(arrival)),
         }));
-        Ok(packets.len() - before == BATCH_PACKETS)
+        Ok(packets.len() - before == most)
     })
 }
 
