@@ -7,6 +7,8 @@ import { STEP_M, workload } from "../workload.js";
 /** @typedef {import("../workload.js").Figures & { engine: string }} Run */
 /** @typedef {{ ours: Run, peers: Required<Run>[] }} Runs */
 
+/** A shared machine's speed drifts, so the two engines that decide the ratio take turns this often. */
+const ROUNDS = 5;
 const KEYS = ["cpu_ms_per_tick", "ns_per_visible", "bytes_per_visible", "visible_mean", "error_max_steps"];
 const PEER_KEYS = [...KEYS, "cpu_ms_per_tick_without_search"];
 
@@ -16,13 +18,24 @@ export const locate = (path) => fileURLToPath(new URL(`../${path}`, import.meta.
 /** @type {(trace: string, cellmesh: string) => Runs} */
 export const runEngines = (trace, cellmesh) => {
   const view = ["--range", String(workload.range_m), "--step", String(STEP_M)];
-  return {
+  const rounds = Array.from({ length: ROUNDS }, () => ({
     ours: run("cellmesh", cellmesh, ["bench", "stream", "--trace", trace, ...view, "--json"], KEYS),
+    colyseus: run("@colyseus/schema", process.execPath, [locate("colyseus/main.js"), trace], PEER_KEYS),
+  }));
+  return {
+    ours: median(rounds.map((round) => round.ours)),
     peers: [
-      run("@colyseus/schema", process.execPath, [locate("colyseus/main.js"), trace], PEER_KEYS),
+      median(rounds.map((round) => round.colyseus)),
       run("bevy_replicon", locate("replicon/target/release/peer-replicon"), [trace], PEER_KEYS),
     ],
   };
+};
+
+/** @type {(runs: Required<Run>[]) => Required<Run>} */
+const median = (runs) => {
+  const middle = runs.sort((a, b) => a.cpu_ms_per_tick - b.cpu_ms_per_tick)[runs.length >> 1];
+  if (!middle) throw new Error("there were no rounds");
+  return middle;
 };
 
 /**

@@ -1,6 +1,7 @@
 //! Internal to cellmesh: the gateway's state machine. It holds the clients' sessions, routes their deeds to the
 //! cells, and streams each its own view. It has no game code, and knows nothing of QUIC.
 
+mod curve;
 mod deeds;
 mod editions;
 mod feeds;

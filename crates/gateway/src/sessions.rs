@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use cellmesh_wire::SessionId;
-use glam::DVec3;
 use rustc_hash::FxHashMap;
 
+use crate::curve::curve_through;
 use crate::gateway::{ClientLink, MAX_CLIENTS};
 use crate::session::Session;
 
@@ -16,12 +16,6 @@ const LOOK_AHEAD: usize = 6;
 const ORDER_FRAMES: u32 = 64;
 const PLACE_BITS: u32 = 16;
 const _: () = assert!(MAX_CLIENTS <= 1 << PLACE_BITS);
-
-/// The bits of three coordinates below 65,536, interleaved.
-fn z_order(at: DVec3) -> u64 {
-    let [x, y, z] = at.to_array().map(|part| u64::from(part as u16));
-    (0..16).fold(0, |key, bit| key | (x >> bit & 1 | (y >> bit & 1) << 1 | (z >> bit & 1) << 2) << (3 * bit))
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct Sessions {
@@ -86,14 +80,11 @@ impl Sessions {
     /// Begins a frame. Neighbours are served one after another, as they read the same entities.
     pub fn line_up(&mut self) {
         if self.order_life == 0 {
-            let widen = |(low, high): (DVec3, DVec3), each: &Session| (low.min(each.eye), high.max(each.eye));
-            let (low, high) = self.iter().fold((DVec3::MAX, DVec3::MIN), widen);
-            let per_unit = f64::from(u16::MAX) / (high - low).max_element();
+            let curve = curve_through(&mut self.iter().map(|each| each.eye));
             let places =
                 (0..).zip(&self.places).filter_map(|(place, each)| Some((place, each.as_ref()?.eye)));
             self.order.clear();
-            self.order
-                .extend(places.map(|(place, eye)| z_order((eye - low) * per_unit) << PLACE_BITS | place));
+            self.order.extend(places.map(|(place, eye)| curve(eye) << PLACE_BITS | place));
             self.order.sort_unstable();
             self.order_life = ORDER_FRAMES;
         }

@@ -176,7 +176,7 @@ fn too_many_indirect_messages_lose_the_lowest_priority_and_the_farthest_first() 
 }
 
 #[test]
-fn a_message_of_high_priority_overtakes_a_long_one_which_arrives_in_parts() {
+fn a_long_message_arrives_in_parts_and_holds_up_only_those_of_its_own_priority() {
     let game = theatre(&[], |_, world| {
         if is_tick(world, 30) {
             world.tell(Chat { value: 1 });

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::index::Index;
 use super::track::{Revision, Sighting, Track};
+use crate::curve::curve_through;
 
 /// An entity's place in the table.
 pub(super) type Slot = u32;
@@ -129,6 +130,9 @@ impl Table {
                     .into_iter()
                     .for_each(|(track, layout)| track.prefetch_states(layout, [u16::MAX, 0, 1, 2]));
                 prefetch(&*image.data);
+                prefetch(&self.briefs[slot as usize]);
+                prefetch(&self.streaks[slot as usize]);
+                prefetch(&self.revisions[slot as usize]);
             }
             for &(slot, image) in found.iter().flatten() {
                 self.observe(slot, elapsed, Some((image.at, &image.data)));
@@ -193,7 +197,8 @@ impl Table {
         }
     }
 
-    /// Slots go to newcomers lowest first in order of id, so the stream does not depend on which cell spoke first.
+    /// Slots go to newcomers lowest first in order of position, so neighbours share the processor's cache, and
+    /// the stream does not depend on which cell spoke first.
     fn follow_population(&mut self, mirror: &Mirror<Vec<u8>>, elapsed: Frame) {
         self.departures
             .extend(self.slots.extract_if(|&id, _| mirror.find(id).is_none()).map(|(_, slot)| slot));
@@ -207,7 +212,8 @@ impl Table {
 
         let mut strangers: Vec<_> =
             mirror.iter().filter(|image| !self.slots.contains_key(&image.id)).collect();
-        strangers.sort_unstable_by_key(|image| image.id);
+        let curve = curve_through(&mut strangers.iter().map(|image| image.at));
+        strangers.sort_by_cached_key(|image| (curve(image.at), image.id));
         for image in strangers {
             let Some(layout) = self.layouts.get(usize::from(image.kind)) else { continue };
             let track = Track::new(image.id, image.kind, layout);
