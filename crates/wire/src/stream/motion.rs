@@ -23,7 +23,7 @@ impl Motion {
     pub fn new(at: DVec3, frame: Frame, velocity: DVec3) -> Self {
         let velocity = (velocity * ONE_STEP).to_array().map(|part| nearest(part) as Lane);
         let anchor = if velocity == [0; 3] { 0 } else { frame };
-        Self { place: at.to_array().map(|part| nearest(part)), velocity, anchor }
+        Self { place: at.to_array().map(nearest), velocity, anchor }
     }
 
     /// Whether it has a velocity.
