@@ -35,7 +35,9 @@ fn layout() -> Layout {
 }
 
 /// The frames since the last state, a move, a velocity or none, and changes to some of the other lanes.
-fn change() -> impl Strategy<Value = (u32, [i64; 3], Option<[i16; 3]>, Vec<(usize, i32)>)> {
+type Change = (u32, [i64; 3], Option<[i16; 3]>, Vec<(usize, i32)>);
+
+fn change() -> impl Strategy<Value = Change> {
     let moves = proptest::array::uniform3(any_size::<i64>(64));
     (1..12u32, moves, any::<Option<[i16; 3]>>(), vec((8..13usize, any_size::<i32>(32)), 0..3))
 }

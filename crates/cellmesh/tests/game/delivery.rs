@@ -170,7 +170,8 @@ fn too_many_indirect_messages_lose_the_lowest_priority_and_the_farthest_first() 
     sim.run_seconds(4.0);
     let heard = heard(&mut sim, player);
     let [mut booms, mut bangs] = ["boom", "bang"].map(|name| values(&heard, name));
-    (booms.sort(), bangs.sort()).0;
+    booms.sort();
+    bangs.sort();
     assert_eq!(booms, (190..200).collect::<Vec<_>>());
     assert!((10..100).contains(&bangs.len()) && bangs.iter().copied().eq(0..bangs.len() as i64), "{bangs:?}");
 }

@@ -18,6 +18,8 @@ use super::viewer::Viewer;
 
 /// The most far entities that may wait, beyond an update's worth. It is enough to keep their share against the nearest.
 const MAX_BACKLOG: usize = 256;
+/// Finding an entity in a view takes as long as looking at so many in turn.
+const LOOK_UP_COST: usize = 2;
 /// About what the handle of an entity that enters takes.
 const ENTERING_HANDLE_BITS: usize = 8;
 
@@ -110,7 +112,7 @@ impl Choice {
     }
 
     /// Keeps those of which there is news, and adds the near. Regulars are left out.
-    pub fn find_news(&mut self, table: &Table, viewer: &Viewer) {
+    pub fn find_news(&mut self, table: &Table, viewer: &mut Viewer) {
         let (end, regulars) = (viewer.view.known.len(), &viewer.regulars.members);
         self.is_careful = viewer.link.is_lossy();
         self.steady.clear();
@@ -122,10 +124,17 @@ impl Choice {
         self.due
             .iter()
             .for_each(|&handle| self.marked.add_if(handle, has_news(table, known[usize::from(handle)])));
-        self.sweep
-            .ranges(end)
-            .into_iter()
-            .for_each(|range| mark_news(&table.revisions, known, range, (regulars, &mut self.marked)));
+        if self.sweep == Sweep::All
+            && viewer.swept + 1 == table.beat
+            && table.revised.len() * LOOK_UP_COST < end
+        {
+            let revised = table.revised.iter().filter_map(|&slot| viewer.view.find(slot));
+            revised.for_each(|handle| self.marked.add_if(handle, true));
+        } else {
+            let ranges = self.sweep.ranges(end).into_iter();
+            ranges.for_each(|range| mark_news(&table.revisions, known, range, (regulars, &mut self.marked)));
+        }
+        viewer.swept = if self.sweep == Sweep::All { table.beat } else { 0 };
         self.marked.words.iter_mut().zip(&regulars.words).for_each(|(marked, regulars)| *marked &= !regulars);
         self.marked.list(&mut self.due);
     }

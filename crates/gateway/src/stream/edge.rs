@@ -33,7 +33,7 @@ impl Edge {
         let (square, per_square) =
             ((reach * reach) as f32, (0.999 * BANDS as f64 / margin / (2.0 * reach + margin)) as f32);
         let band_of =
-            |found: &Found| (((found.squared() - square).abs() * per_square) as u8).min(BANDS as u8) as usize;
+            |found: &Found| ((found.squared() - square).abs() * per_square).min(BANDS as f32) as u8 as usize;
         let mut places = [0u32; BANDS + 1];
         found.iter().for_each(|found| places[band_of(found)] += 1);
         places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));

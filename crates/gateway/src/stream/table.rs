@@ -71,6 +71,8 @@ pub(super) struct Table {
     /// The slots that were filled and emptied in this beat.
     pub arrivals: Vec<Slot>,
     pub departures: Vec<Slot>,
+    /// Those that have had a revision in it.
+    pub revised: Vec<Slot>,
     /// The entities that have arrived or teleported in this beat, and where they were before.
     pub surprises: Vec<(Slot, DVec3)>,
     /// No other entity has gone further between two beats than this has grown.
@@ -111,6 +113,7 @@ impl Table {
         (self.frame, self.beat) = (frame, self.beat + 1);
         self.arrivals.clear();
         self.departures.clear();
+        self.revised.clear();
         self.surprises.clear();
         std::mem::swap(&mut self.moving, &mut self.were_moving);
         self.moving.clear();
@@ -172,6 +175,7 @@ impl Table {
             &mut self.state,
         );
         if self.revisions[place] != track.revision {
+            self.revised.push(slot);
             self.recent[place] = track.recent();
             let (last, length) = self.streaks[place];
             self.streaks[place] =

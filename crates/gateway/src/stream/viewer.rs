@@ -17,7 +17,7 @@ use super::regulars::{Books, Regulars};
 use super::rota::Rota;
 use super::sight::Own;
 use super::survey::Ranks;
-use super::table::Table;
+use super::table::{Beat, Table};
 use super::view::View;
 
 /// A client that has acknowledged nothing for this long and a tick is sent nothing more until it does.
@@ -54,6 +54,8 @@ pub(crate) struct Viewer {
     budget: Budget,
     patience: Duration,
     pub(super) own_version: u32,
+    /// When all its entities were last looked at.
+    pub(super) swept: Beat,
     /// How many entries the last update had, and the bytes that its entities wanted.
     pub(super) last_entries: usize,
     pub(super) wanted_bytes: usize,
@@ -78,6 +80,7 @@ impl Viewer {
             own_record: Vec::new(),
             own: None,
             own_version: 0,
+            swept: 0,
             last_entries: 0,
             wanted_bytes: 0,
         }
