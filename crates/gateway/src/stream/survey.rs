@@ -88,6 +88,7 @@ impl Surveyor {
             self.found.select_nth_unstable(MAX_VIEW);
             self.found.truncate(MAX_VIEW);
         }
+        view.reserve(self.found.len());
         let mut rings = [0u16; RINGS];
         for found in &mut self.found {
             *found = scene.appraise(found.slot());

@@ -12,6 +12,8 @@ use super::known::{Known, Stage};
 use super::table::{Beat, Slot, Table};
 use super::track::Revision;
 
+const SPARE_HANDLES: usize = 64;
+
 #[derive(Debug, Default)]
 pub(super) struct View {
     /// By handle.
@@ -62,13 +64,27 @@ impl View {
         }
     }
 
+    /// Makes room for so many in all. Growing by doubling would cost a large crowd half as much memory again.
+    pub fn reserve(&mut self, count: usize) {
+        if count > self.known.capacity() {
+            self.known.reserve_exact(count + SPARE_HANDLES - self.known.len());
+            let more = count.saturating_sub(self.len());
+            self.handles.reserve(more, |&each| hash(self.known[usize::from(each)].slot()));
+        }
+    }
+
     /// Gives an entity the lowest free handle.
     pub fn admit(&mut self, slot: Slot, revision: Revision, is_near: bool) -> Option<Handle> {
         let known = Known::entering(slot, revision);
         let handle = self.free.pop().map_or(self.known.len(), |handle| handle.0.into());
         match self.known.get_mut(handle) {
             Some(place) => *place = known,
-            None if handle < MAX_HANDLES => self.known.push(known),
+            None if handle < MAX_HANDLES => {
+                if handle == self.known.capacity() {
+                    self.known.reserve_exact(SPARE_HANDLES.max(handle / 8));
+                }
+                self.known.push(known);
+            }
             None => return None,
         }
         self.near.reach(self.known.len());
