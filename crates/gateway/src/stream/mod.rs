@@ -50,6 +50,9 @@ const LEAST_UPDATE_BYTES: usize = pack::DATAGRAM_OVERHEAD_BYTES + pack::LEAST_DA
 /// An entry goes as a message if it is longer than half of the update, taken within these bounds, or than half of what
 /// one usually holds.
 const ENTRY_BITS: (usize, usize) = (64 * 8, 512 * 8);
+/// Up to this size, keeping a view fresh comes before filling it: those that enter are sure of a quarter of the room. In
+/// a larger one they get half.
+const FRESH_VIEW: usize = 1200;
 /// A stalled client is asked for a sign of life in one of so many frames.
 const PROBE_PERIOD: u32 = 4;
 
@@ -211,9 +214,12 @@ impl Streamer {
         let wanted_bits = choice.changing.listed_bits() + regular_bits;
         let entries = choice.changing.list.len() + viewer.regulars.len();
         let strangers = &mut surveyor.near.strangers;
+        let entering_share = room / if viewer.view.len() <= FRESH_VIEW { 4 } else { 2 };
         if !strangers.is_empty() || !viewer.ranks.strangers.is_empty() {
-            let spare =
-                room.saturating_sub(wanted_bits).max(room / 2).saturating_sub(choice.entering.listed_bits());
+            let spare = room
+                .saturating_sub(wanted_bits)
+                .max(entering_share)
+                .saturating_sub(choice.entering.listed_bits());
             choice.admit((scene, encoder), (viewer, strangers), spare, entry);
         }
         let entering_bits = choice.entering.listed_bits();
@@ -222,7 +228,7 @@ impl Streamer {
             fitter.fit(scene, viewer, choice, whole.saturating_sub(fixed + regular_bits + confirmations));
         }
         let is_admitting = !strangers.is_empty() || !viewer.ranks.strangers.is_empty();
-        let room_bits = room - if is_admitting { room / 2 } else { entering_bits.min(room / 2) };
+        let room_bits = room - if is_admitting { entering_share } else { entering_bits.min(entering_share) };
         viewer.rota.adjust(viewer.view.len(), Usage { wanted_bits, entries, room_bits, thinning });
         viewer.wanted_bytes = (wanted_bits + entering_bits + fixed) / 8;
         regular_bits + nearby_bits
