@@ -50,7 +50,7 @@ impl Editions {
         (self.newest.0, &self.newest.1.schema)
     }
 
-    /// An older edition is dropped with its last session.
+    /// An older edition is dropped once no client uses it.
     pub fn leave(&mut self, number: EditionNumber) {
         self.get(number).sessions -= 1;
         self.older.retain(|_, edition| edition.sessions > 0);

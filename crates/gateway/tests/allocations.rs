@@ -45,13 +45,13 @@ impl Clients for Sink {
 fn gateway() -> Gateway {
     let ty = FieldType { scalar: Scalar::Unsigned(1), shape: Shape::One };
     let fields = vec![Field { tag: TALK, name: "word".into(), audience: Audience::Everyone, ty }];
-    let message = |tag, name: &str, delivery| MessageType {
-        tag,
-        name: name.into(),
-        from_players: true,
-        delivery,
-        priority: Priority::Normal,
-        fields: fields.clone(),
+    let (delivery, priority) = Default::default();
+    let talk = MessageType { tag: TALK, name: "talk".into(), from_players: true, delivery, priority, fields };
+    let noise = MessageType {
+        tag: NOISE,
+        name: "noise".into(),
+        delivery: Delivery::IndirectDiscrete(9.0),
+        ..talk.clone()
     };
     let body = Some(Body { flat: true, step: 0.01, sense: 0.0, max_speed: 100.0, radius: 0.0 });
     let schema = Schema {
@@ -65,10 +65,7 @@ fn gateway() -> Gateway {
             groups: vec![],
             fields: vec![],
         }],
-        messages: vec![
-            message(TALK, "talk", Delivery::DirectDiscrete),
-            message(NOISE, "noise", Delivery::IndirectDiscrete(9.0)),
-        ],
+        messages: vec![talk, noise],
         input: Some(TALK),
         facts: vec![],
         occluders: vec![],

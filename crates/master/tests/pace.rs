@@ -6,7 +6,7 @@ use cellmesh_master::{Master, Options};
 use cellmesh_wire::control::{Door, GatewayReport, Role, ToMaster};
 use cellmesh_wire::member::Member;
 use cellmesh_wire::node::{Action, Node, Peer};
-use cellmesh_wire::schema::{Rules, Schema};
+use cellmesh_wire::schema::Schema;
 use cellmesh_wire::{Time, encode};
 
 /// A master, one cell's membership, and gateways at the callers' numbers from 1.
@@ -18,16 +18,7 @@ struct Mesh {
 
 impl Mesh {
     fn new(doors: &[&str]) -> Self {
-        let (name, rules, now) = ("empty".into(), Rules::default(), Time(0));
-        let schema = Schema {
-            name,
-            rules,
-            kinds: vec![],
-            messages: vec![],
-            input: None,
-            facts: vec![],
-            occluders: vec![],
-        };
+        let (schema, now) = (Schema { name: "empty".into(), ..Schema::default() }, Time(0));
         let master = Master::new(Options { cells_to_start: 1, seed: 0, guests: true, schema: None });
         let mut mesh =
             Self { master, cell: Member::new(now, Role::Cell(Box::new(schema)), "cell".into()), now };

@@ -5,7 +5,7 @@ use cellmesh_master::{Master, Options};
 use cellmesh_wire::chunk::Chunk;
 use cellmesh_wire::feed::Errands;
 use cellmesh_wire::node::{Action, Node, Peer};
-use cellmesh_wire::schema::{Rules, Schema};
+use cellmesh_wire::schema::Schema;
 use cellmesh_wire::{GatewayId, Tick, Time, encode};
 
 struct Pair {
@@ -48,16 +48,7 @@ impl Pair {
 
 #[test]
 fn an_idle_cell_wakes_only_to_report_until_a_gateway_looks() {
-    let (name, rules, now) = ("empty".into(), Rules::default(), Time(0));
-    let schema = Schema {
-        name,
-        rules,
-        kinds: vec![],
-        messages: vec![],
-        input: None,
-        facts: vec![],
-        occluders: vec![],
-    };
+    let (schema, now) = (Schema { name: "empty".into(), ..Schema::default() }, Time(0));
     let master = Master::new(Options { cells_to_start: 1, seed: 0, guests: true, schema: None });
     let mut pair = Pair { master, cell: Cell::new(now, schema, "cell".into()), now };
     pair.run_to(90);

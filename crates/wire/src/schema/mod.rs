@@ -24,7 +24,7 @@ pub const BUDGET_WINDOW: Duration = Duration::from_millis(1020);
 pub type KindIndex = u16;
 
 /// Everything that two nodes must agree on to run one game.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Schema {
     /// The game's name.
     pub name: String,
