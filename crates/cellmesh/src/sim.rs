@@ -55,20 +55,6 @@ impl SimulationBuilder {
         self
     }
 
-    /// A bottleneck towards each client, in bytes a second with headers; none by default. Datagrams that would
-    /// queue at it for more than 300 ms are dropped.
-    pub fn client_bandwidth(mut self, bytes_per_s: u32) -> Self {
-        self.conditions.down_bytes_per_s = Some(bytes_per_s);
-        self
-    }
-
-    /// Makes work take time, so that the mesh can be overloaded; by default it takes none. A cell's tick takes the
-    /// sum of its turns' simulated costs. A gateway takes 15 µs for each client that it serves, and 20 ns a byte.
-    pub fn timed_work(mut self) -> Self {
-        self.conditions.speeds = Speeds { cells: 1.0, gateways: 1.0 };
-        self
-    }
-
     /// Each way between cells and gateways: the delay and the most jitter. By default 0.3 ms and 2 ms. Beyond a
     /// quarter of a tick together, inputs can fall in other ticks on other numbers of cells.
     pub fn node_links(mut self, delay: Duration, jitter: Duration) -> Self {
@@ -274,7 +260,8 @@ impl Simulation {
         self.sim.line(player.0).link = Some(Link { delay, jitter, loss });
     }
 
-    /// Changes or removes one client's bottleneck, which is as in [`SimulationBuilder::client_bandwidth`].
+    /// Sets or removes a bottleneck towards one client, in bytes a second with headers. Datagrams that would queue at
+    /// it for more than 300 ms are dropped.
     pub fn set_bandwidth(&mut self, player: Player, bytes_per_s: Option<u32>) {
         self.sim.line(player.0).down_bytes_per_s = bytes_per_s;
     }
@@ -289,8 +276,9 @@ impl Simulation {
         self.sim.received_bytes(player.0)
     }
 
-    /// Changes how fast the cells' and the gateways' machines are. At 1 work takes as long as
-    /// [`SimulationBuilder::timed_work`] says, at 0.5 twice that, and at infinity no time.
+    /// Changes how fast the cells' and the gateways' machines are. At 1 a cell's tick takes the sum of its turns'
+    /// simulated costs, and a gateway 15 µs for each client that it serves and 20 ns a byte. At 0.5 work takes twice
+    /// that, and at infinity, the default, no time.
     pub fn set_machine_speeds(&mut self, cells: f64, gateways: f64) {
         self.sim.conditions.speeds = Speeds { cells, gateways };
     }
