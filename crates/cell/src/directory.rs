@@ -17,11 +17,13 @@ pub(crate) type Members = Vec<(CellId, Tick)>;
 /// Introduces the cells that subscribe to one chunk to each other. Ghosts then go directly.
 pub(crate) trait Directory: Debug + Send {
     fn join(&mut self, chunk: Chunk, since: Tick);
-    fn leave(&mut self, chunk: Chunk);
-    fn follow_roster(&mut self, roster: &Roster);
-    fn handle_note(&mut self, now: Tick, from: CellId, note: DirectoryNote);
+    fn leave(&mut self, _: Chunk) {}
+    fn follow_roster(&mut self, _: &Roster) {}
+    fn handle_note(&mut self, _now: Tick, _from: CellId, _: DirectoryNote) {}
     /// The notes to send at the end of a tick.
-    fn poll_notes(&mut self, now: Tick) -> Vec<(CellId, DirectoryNote)>;
+    fn poll_notes(&mut self, _now: Tick) -> Vec<(CellId, DirectoryNote)> {
+        Vec::new()
+    }
     /// The joined chunks whose other members have changed, or are known for the first time.
     fn poll_members(&mut self) -> Vec<(Chunk, Members)>;
     /// The cells that between them know the members of all chunks that a region reaches into.
@@ -188,5 +190,40 @@ impl Directory for RosterDirectory {
             Some((chunk, latest.into_iter().collect()))
         };
         changes.into_iter().filter_map(members_of).collect()
+    }
+}
+
+/// Stands for a cooperative world's ring, where a host's cell has something for it.
+pub(crate) const RING: CellId = CellId(0);
+
+/// A host's cell's end of the ring. The host subscribes and publishes for it, by range and not by chunk, so every chunk
+/// has at once all the members that it will get.
+#[derive(Debug)]
+pub(crate) struct RingDirectory {
+    me: CellId,
+    joined: Vec<Chunk>,
+}
+
+impl RingDirectory {
+    pub fn new(me: CellId) -> Self {
+        Self { me, joined: Vec::new() }
+    }
+}
+
+impl Directory for RingDirectory {
+    fn join(&mut self, chunk: Chunk, _: Tick) {
+        self.joined.push(chunk);
+    }
+
+    fn poll_members(&mut self) -> Vec<(Chunk, Members)> {
+        self.joined.drain(..).map(|chunk| (chunk, Members::new())).collect()
+    }
+
+    fn keepers(&self, _: Grid, _: Region) -> BTreeSet<CellId> {
+        [RING, self.me].into()
+    }
+
+    fn members_in(&self, _: Grid, _: Region) -> BTreeSet<CellId> {
+        [self.me].into()
     }
 }

@@ -67,6 +67,12 @@ impl Ledger {
         self.owed.entry(Way { from: self.me, to }).or_default().parcels.push_back((now, parcel));
     }
 
+    /// Gives up every parcel to one who will deliver it.
+    pub fn take_all(&mut self) -> impl Iterator<Item = (CellId, Parcel)> {
+        let owed = std::mem::take(&mut self.owed).into_iter();
+        owed.flat_map(|(way, owed)| owed.parcels.into_iter().map(move |each| (way.to, each.1)))
+    }
+
     pub fn acknowledge(&mut self, way: Way, count: u64) {
         if let Some(owed) = self.owed.get_mut(&way) {
             let arrived = count.saturating_sub(owed.first).min(owed.parcels.len() as u64) as usize;

@@ -9,6 +9,7 @@ use cellmesh_wire::member::Member;
 use cellmesh_wire::node::Peer;
 use cellmesh_wire::{CellId, GatewayId, Tick, encode};
 
+use crate::hosted::Shipment;
 use crate::ledger::Ledger;
 
 #[derive(Debug)]
@@ -54,6 +55,17 @@ impl Outbox {
             self.feeds.iter().flat_map(|(gateway, feed)| feed.posts.iter().map(move |post| (gateway, post)));
         let posts: Vec<_> = posts.filter(|(_, post)| !matches!(post.to, Address::Near { .. })).collect();
         if posts.is_empty() { Bytes::new() } else { encode(&posts) }
+    }
+
+    /// Takes what a host passes on: the shipment for each cell, and the feed of its one gateway.
+    pub fn take_all(&mut self) -> (BTreeMap<CellId, Shipment>, Option<Feed>) {
+        let batches =
+            std::mem::take(&mut self.batches).into_iter().filter(|each| !each.1.whereabouts.is_empty());
+        let mut shipments: BTreeMap<_, _> = batches
+            .map(|(to, it)| (to, Shipment { parcels: Vec::new(), whereabouts: it.whereabouts }))
+            .collect();
+        self.ledger.take_all().for_each(|(to, parcel)| shipments.entry(to).or_default().parcels.push(parcel));
+        (shipments, std::mem::take(&mut self.feeds).into_values().next())
     }
 
     /// Sends everything. The cell's batch to itself is returned, to be taken with the others in the next tick.

@@ -62,6 +62,11 @@ impl Resident {
         })
     }
 
+    /// The tick for which it is booked.
+    pub fn next_turn(&self) -> Tick {
+        self.next_turn
+    }
+
     fn touch(&mut self, touched: &mut Vec<u32>) {
         if self.unsaved & part::BODY == 0 {
             self.unsaved |= part::BODY;
@@ -176,6 +181,13 @@ impl Population {
         if let Some(&slot) = self.slots.get(&id) {
             self.book(slot, tick);
         }
+    }
+
+    /// Books an entity's next turn for a tick, whatever it was booked for.
+    pub fn rebook(&mut self, id: EntityId, tick: Tick) {
+        let booked = self.get_mut(id).map(|resident| std::mem::replace(&mut resident.next_turn, Tick::NEVER));
+        booked.into_iter().for_each(|booked| _ = self.later.remove(&(booked, id)));
+        self.wake(id, tick);
     }
 
     /// Gives an entity a turn in the tick that has been lined up, unless it has had one.

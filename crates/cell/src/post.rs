@@ -1,21 +1,30 @@
 //! Finding an entity by its id: the homes' records, and the forwarding addresses that cover their lag.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use cellmesh_wire::batch::Whereabouts;
 use cellmesh_wire::control::Roster;
 use cellmesh_wire::{CellId, EntityId, Epoch, Tick};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::homes::Homes;
 
 /// Where a message for an entity that this cell does not own should go.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Route {
     To(CellId),
     Dead,
     /// This is its home and has not heard of it, or not yet.
     Unknown,
+}
+
+/// All that a [`Post`] knows of entities, in one order.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Addresses {
+    records: BTreeMap<EntityId, (Epoch, Option<CellId>)>,
+    graves: VecDeque<(Tick, EntityId)>,
+    forwarding: BTreeMap<EntityId, (Tick, Route)>,
 }
 
 #[derive(Debug)]
@@ -41,6 +50,19 @@ impl Post {
             forwarding: FxHashMap::default(),
             ignores_epochs: false,
         }
+    }
+
+    pub fn addresses(&self) -> Addresses {
+        Addresses {
+            records: self.records.clone().into_iter().collect(),
+            graves: self.graves.clone(),
+            forwarding: self.forwarding.clone().into_iter().collect(),
+        }
+    }
+
+    pub fn restore(&mut self, Addresses { records, graves, forwarding }: Addresses) {
+        (self.records, self.graves, self.forwarding) =
+            (records.into_iter().collect(), graves, forwarding.into_iter().collect());
     }
 
     /// Returns the homes as they were.

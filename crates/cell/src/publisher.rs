@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Where an entity stands with one publisher.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Listing {
+pub struct Listing {
     /// Where subscribers last heard of it, perhaps from its last owner.
     pub chunk: Option<Chunk>,
     /// Whether it is among that chunk's entities here.
@@ -55,7 +55,7 @@ enum Has {
 
 /// Whether a new subscriber is told that a chunk is empty.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Empty {
+pub enum Empty {
     /// A cell waits for that.
     Told,
     /// A gateway subscribes at every cell, and nearly all have nothing there.
@@ -64,7 +64,7 @@ pub(crate) enum Empty {
 
 /// Publishes entities by chunk to peers of type `P`.
 #[derive(Debug)]
-pub(crate) struct Publisher<P> {
+pub struct Publisher<P> {
     topics: FxHashMap<Chunk, Topic<P>>,
     /// The items since the last flush. One buffer for all chunks stays in the cache, as one for each would not.
     changes: Vec<u8>,
@@ -122,6 +122,7 @@ impl<P: Copy + Ord> Publisher<P> {
         }
     }
 
+    /// Publishes that an entity has died or left.
     pub fn remove(&mut self, listing: &mut Listing, id: EntityId, epoch: Epoch) {
         self.withdraw(std::mem::take(listing).chunk, id, Item::Remove(id, epoch));
     }
@@ -138,6 +139,7 @@ impl<P: Copy + Ord> Publisher<P> {
         }
     }
 
+    /// Has a peer sent a chunk whole, as an answer to what it asked for in a tick, and then its changes.
     pub fn subscribe(&mut self, chunk: Chunk, peer: P, since: Tick) {
         let subscribers = &mut self.touch(chunk).subscribers;
         let fresh = Subscriber { peer, since, has: Has::Nothing };
@@ -151,6 +153,7 @@ impl<P: Copy + Ord> Publisher<P> {
         }
     }
 
+    /// Ends some peers' subscriptions to a chunk.
     pub fn unsubscribe(&mut self, chunk: Chunk, goes: impl Fn(P) -> bool) {
         let Some(topic) = self.topics.get_mut(&chunk) else { return };
         for Subscriber { peer, .. } in topic.subscribers.extract_if(.., |each| goes(each.peer)) {
@@ -163,6 +166,7 @@ impl<P: Copy + Ord> Publisher<P> {
         }
     }
 
+    /// Ends all of theirs.
     pub fn unsubscribe_everywhere(&mut self, goes: impl Fn(P) -> bool) {
         if self.peers().any(&goes) {
             let chunks: Vec<_> = self.topics.keys().copied().collect();
@@ -170,6 +174,7 @@ impl<P: Copy + Ord> Publisher<P> {
         }
     }
 
+    /// The peers that subscribe to a chunk.
     pub fn subscribers(&self, chunk: Chunk) -> impl Iterator<Item = P> {
         self.topics.get(&chunk).into_iter().flat_map(|topic| &topic.subscribers).map(|each| each.peer)
     }

@@ -10,6 +10,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     Catalogue::new("arena", cellmesh_arena::game)
+        .spread(cellmesh_arena::spread)
         .game("market", cellmesh_market::game)
         .game("replay", cellmesh_replay::game)
         .game("tanks", cellmesh_tanks::game)

@@ -12,6 +12,8 @@ pub mod http;
 pub mod kubernetes;
 #[cfg(feature = "server")]
 pub mod links;
+#[cfg(feature = "server")]
+pub mod peers;
 mod pool;
 pub mod quic;
 #[cfg(feature = "server")]

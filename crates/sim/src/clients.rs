@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use cellmesh_client::{Client, Contact};
-use cellmesh_gateway::{ClientLink, Clients};
+use cellmesh_gateway::{ClientLink, Clients, Gateway};
 use cellmesh_wire::play::{FromClient, Uplink};
 use cellmesh_wire::{Time, encode};
 
@@ -240,6 +240,17 @@ impl<C: BorrowMut<Client>> Visitor<C> {
             let payload = Payload::Datagram(Bytes::copy_from_slice(datagram));
             network.send(Host::Client(host), Host::Node(gateway), link, payload);
         }
+    }
+}
+
+pub(crate) fn deliver_to_gateway(gateway: &mut Gateway, now: Time, client: usize, payload: Payload) {
+    let link = client as ClientLink;
+    match payload {
+        Payload::Connected => gateway.handle_connected(now, link),
+        Payload::Reliable(message) => gateway.handle_message(now, link, &message),
+        Payload::Datagram(datagram) => gateway.handle_datagram(now, link, &datagram),
+        Payload::Closed(_) => gateway.handle_disconnected(now, link),
+        _ => {}
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod check;
 mod clients;
+pub mod cooperative;
 mod line;
 mod meter;
 mod network;

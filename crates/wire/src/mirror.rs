@@ -175,6 +175,12 @@ impl<T: Default> Mirror<T> {
         Ok(())
     }
 
+    /// Puts an entity in a chunk, subscribed or not, and gives what is kept of it.
+    pub fn insert(&mut self, chunk: Chunk, owner: CellId, put: &Put<'_>) -> Option<&mut T> {
+        self.open(chunk, Tick::LONG_AGO);
+        self.put(owner, *self.chunks.get(&chunk)?, &mut None, put).map(|image| &mut image.data)
+    }
+
     /// `previous` is the index of the copy that the same news last put. Nothing leaves a shelf during its own news.
     fn put(
         &mut self,

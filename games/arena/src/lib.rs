@@ -1,4 +1,4 @@
-//! A sample game for cellmesh: a shooter on a square, in which everyone sees everyone.
+//! A sample game for cellmesh: a shooter on a square, in which everyone sees everyone unless `view` is set.
 
 mod bot;
 mod jeep;
@@ -62,10 +62,21 @@ impl Handle<Death> for Score {
     }
 }
 
-/// The game, with the settings `area`, `combat` and, for its bots, `pattern`.
+/// The settings with which each of so many players sees 100 m, and has about 10 others in sight.
+pub fn spread(players: usize) -> Vec<(String, String)> {
+    const VIEW: f64 = 100.0;
+    // The chance that two points of a square are within some share of its side, which allows for the walls.
+    let chance = |share: f64| share * share * (std::f64::consts::PI - share * (8.0 / 3.0 - share / 2.0));
+    let is_sparse = |&side: &u32| players.saturating_sub(1) as f64 * chance(VIEW / f64::from(side)) <= 10.0;
+    let side = (VIEW as u32..).find(is_sparse).unwrap_or_default();
+    vec![("view".into(), VIEW.to_string()), ("area".into(), side.to_string())]
+}
+
+/// The game, with the settings `area`, `combat`, `view` and, for its bots, `pattern`.
 pub fn game(settings: &mut Settings) -> Result<Game, Error> {
     let side = settings.number("area", 500.0, 1.0..=1e9)?;
     let has_combat = settings.choice("combat", &["on", "off"])? == "on";
+    let view = settings.number("view", 0.0, 0.0..=1e9)?;
     let pattern = match settings.choice("pattern", &["wander", "converge"])? {
         "wander" => Pattern::Wander,
         _ => Pattern::Converge,
@@ -73,6 +84,7 @@ pub fn game(settings: &mut Settings) -> Result<Game, Error> {
     settings.may_differ("pattern");
 
     let (rules, game) = (Rules { side, has_combat }, radio::declare(Game::new("arena")));
+    let game = if view > 0.0 { game.view_range(view) } else { game };
     let thickets = || rules.scatter(Random::new(0));
     Ok(if has_combat { jeep::declare(weapons::declare(game)) } else { game }
         .level(

@@ -8,7 +8,7 @@ use cellmesh_wire::node::Peer;
 use cellmesh_wire::schema::Schema;
 use cellmesh_wire::{EntityId, Tag, Tick};
 
-use super::Cell;
+use super::{Call, Cell};
 use crate::scene::Scene;
 use crate::senses::Senses;
 use crate::turn::Job;
@@ -85,6 +85,7 @@ impl Cell {
 
     /// Notes that the game has loaded what it needs for a chunk.
     pub fn note_loaded(&mut self, chunk: Chunk) {
+        self.note_call(|| Call::Loaded(chunk));
         self.zone.iter_mut().for_each(|zone| _ = zone.unloaded.remove(&chunk));
     }
 
@@ -102,6 +103,7 @@ impl Cell {
 
     /// Sends the result of slow work to the entity that asked for it, wherever that now is.
     pub fn finish_job(&mut self, job: Job, result: Option<(Tag, Bytes)>) {
+        self.note_call(|| Call::Job(job.id, result.clone()));
         self.finish_turn();
         if let Some(zone) = &mut self.zone {
             zone.finish_job(job, result);

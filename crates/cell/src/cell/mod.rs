@@ -1,6 +1,8 @@
 //! The cell as its driver sees it: frames and time in, actions and ticks out.
 
 mod game;
+mod hosting;
+mod tape;
 mod turns;
 
 use std::sync::Arc;
@@ -15,6 +17,7 @@ use cellmesh_wire::schema::Schema;
 use cellmesh_wire::zones::{Charter, MAX_ZONES, ZoneId};
 use cellmesh_wire::{CellId, Tag, Tick, Time, decode};
 
+pub use self::tape::Call;
 use self::turns::Turns;
 use crate::backups::Backups;
 use crate::journal::{Event, Flaw};
@@ -95,6 +98,7 @@ pub struct Cell {
     /// The last roster of which the master has been told.
     followed: u64,
     keeps_journal: bool,
+    tape: Option<Vec<Call>>,
 }
 
 impl Cell {
@@ -122,6 +126,7 @@ impl Cell {
             is_finished: false,
             followed: 0,
             keeps_journal: false,
+            tape: None,
         }
     }
 
@@ -224,6 +229,7 @@ impl Cell {
 
     /// Begins the next tick, if its time has come and the neighbours' batches have arrived or are overdue.
     pub fn begin_tick(&mut self, now: Time) -> Option<Tick> {
+        self.note_call(|| Call::Begin(now));
         let (timetable, me) = (self.member.timetable()?, self.id()?);
         let roster = self.member.roster();
         let world = roster.world.as_ref().filter(|_| !self.is_held_up())?;
@@ -266,6 +272,7 @@ impl Cell {
 
     /// Ends the tick. An entity whose turn nobody took passes it, and keeps its messages.
     pub fn end_tick(&mut self, now: Time) {
+        self.note_call(|| Call::End(now));
         while self.next_turn().is_some() {}
         while self.resume_turn().is_some() {}
         let Some(zone) = &mut self.zone else { return };
@@ -325,6 +332,11 @@ impl Cell {
         }
     }
 
+    fn lose_master(&mut self) {
+        self.member.handle_master_lost();
+        self.backups.save_to_master(None);
+    }
+
     fn handle_word(&mut self, now: Time, word: Word) {
         match word {
             Word::Roster(before) => self.follow_roster(now, &before),
@@ -359,6 +371,7 @@ impl Cell {
 
 impl Node for Cell {
     fn handle_frame(&mut self, now: Time, from: Peer, frame: &[u8]) {
+        self.note_call(|| Call::Frame(now, from, frame.to_vec().into()));
         let taken = match from {
             // It has no say, however alive it may be.
             Peer::Cell(cell) if self.member.roster().has_gone(cell) => Ok(()),
@@ -376,21 +389,20 @@ impl Node for Cell {
         }
     }
 
-    fn handle_link_lost(&mut self, _: Time, peer: Peer) {
+    fn handle_link_lost(&mut self, now: Time, peer: Peer) {
+        self.note_call(|| Call::LinkLost(now, peer));
         match peer {
-            Peer::Master => {
-                self.member.handle_master_lost();
-                self.backups.save_to_master(None);
-            }
+            Peer::Master => self.lose_master(),
             Peer::Cell(cell) => self.pace.stop_waiting_for(cell),
             Peer::Gateway(_) | Peer::Caller(_) => {}
         }
     }
 
     fn handle_timeout(&mut self, now: Time) {
+        self.note_call(|| Call::Timeout(now));
         self.member.handle_timeout(now);
         if self.member.gives_up_on_master() {
-            self.handle_link_lost(now, Peer::Master);
+            self.lose_master();
         }
         self.release(now);
     }

@@ -134,7 +134,8 @@ impl Turn<'_> {
 
     /// Starts a query of any reach. Its answer comes in K ticks, with a message.
     pub fn ask(&mut self, mut query: Query, tag: Tag, record: Bytes) {
-        let stamp = self.leave_for_itself(self.zone.tick + self.zone.far, Nature::Answer, tag, record);
+        let due = self.zone.tick + self.zone.far + self.zone.leeway();
+        let stamp = self.leave_for_itself(due, Nature::Answer, tag, record);
         let mut inquiry = Inquiry { limit: query.limit, ..Inquiry::default() };
         if query.is_sound() {
             inquiry.wall = self.zone.equipment.level.clip(&mut query);

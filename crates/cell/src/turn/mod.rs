@@ -254,6 +254,7 @@ impl<'a> Turn<'a> {
             self.state.start.distance(newborn.at) + child.sense <= parent.sense
         });
         let birth = self.zone.tick + if is_near { 0 } else { self.zone.far };
+        self.zone.note_descent(id, Some(&self.resident.entity));
         self.zone.conceive(id, newborn, birth, None);
         id
     }
@@ -345,7 +346,10 @@ impl<'a> Turn<'a> {
 
     /// Records what the game's code cost in this turn.
     pub fn charge(&mut self, think_us: f32) {
-        load::charge(&mut self.resident.entity.travels, think_us);
+        // A host's entities must come out the same when another runs them.
+        if self.zone.hosted.is_none() {
+            load::charge(&mut self.resident.entity.travels, think_us);
+        }
     }
 
     /// The player who drives the entity.

@@ -2,11 +2,13 @@
 //! that is; K ticks later the rider's group is announced there; K + 1 ticks later it has come, and is tied on.
 //!
 //! It takes as long when both are on one cell. All of it happens between turns, in order of id.
+//!
+//! Among hosts, a rider that must stay on its own names that in its request, and the carrier goes there instead.
 
 use cellmesh_wire::entity::Move;
 use cellmesh_wire::letter::{Letter, Nature, Stamp};
 use cellmesh_wire::ties::{Berth, MAX_GROUP, Mount, Stage};
-use cellmesh_wire::{EntityId, Tick, hash};
+use cellmesh_wire::{CellId, EntityId, Tick, decode, encode, hash};
 
 use super::Zone;
 
@@ -32,6 +34,10 @@ impl Zone {
     /// The tick at whose end one who asked in some tick gets on.
     fn arrival(&self, asked: Tick) -> Tick {
         asked + 3 * self.far + 1
+    }
+
+    fn is_timely(&self, due: Tick) -> bool {
+        (0..=self.leeway()).contains(&(self.tick - due))
     }
 
     /// Whether a group has promised a rider to stay on its cell.
@@ -93,13 +99,19 @@ impl Zone {
         match letter.nature {
             Nature::Berth(asked, berth) => self.take_berth(to, (from, asked), berth),
             _ => {
-                let berth = Nature::Berth(stamp.tick, self.offer_berth(to, from, stamp.tick));
+                let host = decode(&letter.record, "host").ok().filter(|_| self.hosted.is_some());
+                let berth = Nature::Berth(stamp.tick, self.offer_berth(to, (from, host), stamp.tick));
                 self.letters.push((Letter::bare((to, from), stamp, self.tick + self.far, berth), true));
             }
         }
     }
 
-    fn offer_berth(&mut self, carrier: EntityId, rider: EntityId, asked: Tick) -> Berth {
+    fn offer_berth(
+        &mut self,
+        carrier: EntityId,
+        (rider, host): (EntityId, Option<CellId>),
+        asked: Tick,
+    ) -> Berth {
         let root = self.root_of(carrier);
         let can_carry = self.entity(carrier).is_some_and(|entity| {
             !entity.is_dying && !entity.is_put_away() && self.body(entity.kind).is_some()
@@ -107,10 +119,19 @@ impl Zone {
         let Some(resident) = self.population.get(root).filter(|_| can_carry && root != rider) else {
             return Berth::Never;
         };
-        if self.is_under_way(root) || self.tick != asked + self.far {
+        if self.is_under_way(root) || !self.is_timely(asked + self.far) {
             return Berth::Later;
         }
-        let (cell, until) = (resident.moving.map_or(self.me, |moving| moving.to), self.arrival(asked));
+        let (mut cell, until) = (resident.moving.map_or(self.me, |moving| moving.to), self.arrival(asked));
+        match host.filter(|&host| host != cell) {
+            Some(_) if self.is_bound(root) => return Berth::Never,
+            Some(host) if !self.is_free(root) || !self.cells.contains(&host) => return Berth::Later,
+            Some(host) => {
+                self.schedule_group(root, Move { to: host, tick: self.tick + 1 });
+                cell = host;
+            }
+            None => {}
+        }
         self.tie(carrier, |ties| ties.held_until = Some(until));
         self.boarders.insert(carrier);
         Berth::On(cell)
@@ -125,7 +146,8 @@ impl Zone {
         };
         let stage = match berth {
             Berth::Never => return self.set_boarding(id, None),
-            Berth::On(cell) if self.tick == asked + 2 * self.far && self.cells.contains(&cell) => {
+            Berth::On(cell) if cell != self.me && self.is_bound(id) => Stage::Waiting(self.tick),
+            Berth::On(cell) if self.is_timely(asked + 2 * self.far) && self.cells.contains(&cell) => {
                 if cell != self.me {
                     self.schedule_group(id, Move { to: cell, tick: self.arrival(asked) });
                 }
@@ -154,8 +176,9 @@ impl Zone {
         let stage = match stage {
             Stage::Waiting(from) if from <= now && self.may_ask(id) => {
                 let stamp = Stamp { tick: now, index: u32::MAX };
-                self.letters
-                    .push((Letter::bare((id, mount.carrier), stamp, now + self.far, Nature::Boarding), true));
+                let record = if self.is_bound(id) { encode(&self.me) } else { Default::default() };
+                let bare = Letter::bare((id, mount.carrier), stamp, now + self.far, Nature::Boarding);
+                self.letters.push((Letter { record, ..bare }, true));
                 Stage::Asking(now)
             }
             Stage::Asking(asked) if now - asked > patience => Stage::Waiting(now),

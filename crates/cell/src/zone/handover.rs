@@ -141,17 +141,15 @@ impl Zone {
         self.interest.anchor(self.tick, &mut anchors, std::iter::empty());
         self.ghosts.pass(ghosted, id, entity.epoch);
         self.feeds.pass(shown, id, entity.epoch);
-        self.post.hand_over((id, entity.epoch.next()), to, self.tick + self.far);
+        self.post.hand_over((id, entity.epoch.next()), to, self.tick + self.far + self.leeway());
         if entity.unborn_until.is_none() {
             entity.travels = self.placement.after_handover(self.tick, entity.travels, to);
             self.counters.handovers += 1;
         }
         entity.epoch = entity.epoch.next();
-        self.outbox.ledger.push(
-            self.tick,
-            to,
-            Parcel::Handover(Box::new(Handover { entity, shown_in: shown.chunk })),
-        );
+        self.keep_in_sight(&entity, to);
+        let shown_in = shown.chunk.filter(|_| self.hosted.is_none());
+        self.outbox.ledger.push(self.tick, to, Parcel::Handover(Box::new(Handover { entity, shown_in })));
     }
 
     pub(super) fn note_ties(&mut self, entity: &Entity) {

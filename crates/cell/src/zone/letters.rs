@@ -8,6 +8,7 @@ use cellmesh_wire::letter::{Letter, Nature, Stamp};
 use cellmesh_wire::{CellId, EntityId, Epoch, Tag, Tick};
 
 use super::Zone;
+use super::hosting::carries_player;
 use crate::journal::Event;
 use crate::mailbox::{self, Arrival};
 use crate::post::Route;
@@ -141,11 +142,12 @@ impl Zone {
     fn may_yet_come(&self, letter: &Letter) -> bool {
         let patience = if letter.nature.returns() { 0 } else { self.schema.rules.ticks_in(UNKNOWN_TARGET_S) };
         let is_unheard = |cell| self.registered.get(cell).copied().unwrap_or(0) < self.homes_broken;
-        self.tick < letter.due + patience
-            || self.tick < self.start
-            || self.has_estates_in_doubt
-            || self.cells.iter().any(is_unheard)
-            || self.post.homes.present().any(|cell| !self.registered.contains_key(&cell))
+        let is_in_doubt = || {
+            self.has_estates_in_doubt
+                || self.cells.iter().any(is_unheard)
+                || self.post.homes.present().any(|cell| !self.registered.contains_key(&cell))
+        };
+        self.tick < letter.due + patience || self.tick < self.start || self.hosted.is_none() && is_in_doubt()
     }
 
     pub(super) fn route_letters(&mut self) {
@@ -157,6 +159,9 @@ impl Zone {
             let seen = self.next_owner_of_ghost(letter.to).filter(|_| is_ours);
             let is_alive = letter.stamp.tick >= self.forgotten_before();
             match seen.map_or_else(|| self.post.route(letter.to), Route::To) {
+                Route::To(_) if self.hosted.is_some() && carries_player(&letter.nature) => {
+                    self.return_letter(letter)
+                }
                 Route::To(cell) if is_alive => {
                     self.outbox.ledger.push(self.tick, cell, Parcel::Letter(letter))
                 }

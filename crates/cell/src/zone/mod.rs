@@ -17,6 +17,7 @@
 //! | `posts` | what entities tell players |
 //! | `publish` | subscriptions, ghosts, the gateways' feeds |
 //! | `recovery` | going on from a dead cell or a checkpoint |
+//! | `hosting` | the tick of a cell that a host drives |
 //! | `report` | load, counters and dumps for the master |
 
 mod arrivals;
@@ -26,6 +27,7 @@ mod departures;
 mod desks;
 mod groups;
 mod handover;
+mod hosting;
 mod letters;
 mod lives;
 mod logins;
@@ -66,6 +68,7 @@ pub use self::posts::Hearers;
 use self::visits::Visits;
 use crate::cell::Equipment;
 use crate::directory::{Directory, RENEW_S, RosterDirectory};
+use crate::hosted::Hosted;
 use crate::interest::Interest;
 use crate::journal::{Flaw, Journal};
 use crate::mailbox::{LONGEST_MEMORY_S, MEMORY_S};
@@ -97,6 +100,8 @@ pub(crate) struct Zone {
     pub counters: Counters,
     pub journal: Journal,
     flaw: Option<Flaw>,
+    /// There in a world without a master.
+    pub hosted: Option<Hosted>,
     /// Why this tick is stale. Reads set it, and they share the zone.
     stale: std::cell::Cell<Option<&'static str>>,
 
@@ -219,6 +224,7 @@ impl Zone {
             counters: Counters::default(),
             journal: Journal::new(keeps_journal),
             flaw: None,
+            hosted: None,
             stale: None.into(),
             roster_version: 0,
             cells: BTreeSet::new(),

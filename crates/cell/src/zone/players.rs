@@ -114,6 +114,7 @@ impl Zone {
                 let (visit, seat) = (login.identity.visit, Box::new(self.new_seat(login)));
                 let id = hash::derive_id(self.seed, visit.0, self.tick, 0);
                 self.journal.note(self.tick, || Event::Seated(visit, Some(id)));
+                self.note_descent(id, None);
                 self.conceive(id, newborn, (self.tick + self.far).max(self.start), Some(seat));
             }
         }

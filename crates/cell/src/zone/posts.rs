@@ -81,6 +81,8 @@ impl Zone {
         };
         let send = |gateway| self.outbox.feed(gateway).posts.push(post.clone());
         match hearers {
+            // The host finds who is near.
+            Hearers::Near if self.hosted.is_some() => self.gateways.iter().copied().for_each(send),
             Hearers::Near if kind.is_seen_everywhere() => {
                 self.feeds.subscribers(Chunk::WORLDWIDE).for_each(send)
             }

@@ -178,8 +178,10 @@ impl Zone {
                 self.unloaded.remove(&chunk);
                 self.chunk_events.push((chunk, false));
             }
-            self.scene.close(chunk);
-            self.ghosts.unsubscribe(chunk, |_| true);
+            if self.hosted.is_none() {
+                self.scene.close(chunk);
+                self.ghosts.unsubscribe(chunk, |_| true);
+            }
         }
     }
 
@@ -191,8 +193,10 @@ impl Zone {
                 self.unloaded.insert(chunk);
                 self.chunk_events.push((chunk, true));
             }
-            self.scene.open(chunk, self.tick);
-            self.ghosts.subscribe(chunk, self.me, self.tick);
+            if self.hosted.is_none() {
+                self.scene.open(chunk, self.tick);
+                self.ghosts.subscribe(chunk, self.me, self.tick);
+            }
         }
     }
 
@@ -214,7 +218,7 @@ impl Zone {
     }
 
     fn broadcast(&mut self, state: Worldwide) {
-        for &cell in &self.cells {
+        for &cell in self.cells.iter().filter(|_| self.hosted.is_none()) {
             self.outbox.batch(cell).worldwide.push(state.clone());
         }
     }

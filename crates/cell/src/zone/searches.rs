@@ -62,11 +62,12 @@ impl Zone {
             if judged != self.tick {
                 self.mark_stale("a far query was judged out of its tick");
             }
-            self.judge_search(*search, judged != self.tick);
+            self.judge_search(*search, judged != self.tick || self.hosted.is_some());
         }
     }
 
-    /// Out of its tick, an entity may be between two owners that each leave it to the other. So ghosts count too.
+    /// Out of its tick, an entity may be between two owners that each leave it to the other. So ghosts count too,
+    /// as they do among hosts, where an owner may leave out a query that it does not like.
     fn judge_search(&mut self, Search { from, stamp, query, purpose }: Search, is_untimely: bool) {
         let images = self.scene.in_region(self.grid, query.region(self.margin_since(query.moment)));
         let found = meet(self, &query, images, |image, _| {

@@ -12,8 +12,12 @@ use glam::DVec3;
 use super::access::{CertificateArgs, KeyArgs};
 use super::bench::Workload;
 use super::catalogue::REPLAY;
+use super::cooperative::CooperativeArgs;
+use super::host::HostArgs;
+use super::keys::Folder;
 use super::network::NetworkArgs;
 use super::record::RecordArgs;
+use super::replay::ReplayArgs;
 use super::scaling::{ProvisionerArgs, ScalingArgs};
 use super::service::ServiceArgs;
 use super::store::StoreArgs;
@@ -87,6 +91,24 @@ pub(super) enum Command {
     Cell(CellArgs),
     /// Run one gateway: it holds the players' connections
     Gateway(GatewayArgs),
+    /// Be one host of a cooperative world, which has no central server
+    Host(HostArgs),
+    /// Print a host's public key, for a founder to admit. It is made if there is none
+    Key(Folder),
+    /// As a cooperative world's founder, print the permit with which a key can join
+    Admit {
+        #[command(flatten)]
+        folder: Folder,
+        /// What `key` has printed on that host
+        key: cellmesh_host::keys::PublicKey,
+    },
+    /// Replay hosts' logs, name the cheats, and write evidence that anyone can check
+    Audit {
+        /// A folder with logs at any depth, or one file of evidence
+        path: PathBuf,
+    },
+    /// Run a cell's or a host's log again, and find where it comes out differently
+    Replay(ReplayArgs),
     /// Play with real clients, and report what they got
     Bots(BotsArgs),
     /// Look on as one client, and print each update as CSV
@@ -162,6 +184,7 @@ pub(super) enum Command {
 impl Command {
     pub fn uses_a_game(&self) -> bool {
         matches!(self, Self::Dev(_) | Self::Cell(_) | Self::Bots(_) | Self::Sim(_))
+            || matches!(self, Self::Host(_) | Self::Audit { .. } | Self::Replay(_))
             || matches!(self, Self::Bench { workload } if workload.uses_a_game())
     }
 }
@@ -202,6 +225,9 @@ pub(super) struct DevArgs {
     /// Stop after this long
     #[arg(long, value_name = "S", value_parser = seconds)]
     pub seconds: Option<Duration>,
+    /// Have each cell record all that it is given in this folder, for `replay`
+    #[arg(long, value_name = "DIR")]
+    pub logs: Option<PathBuf>,
     /// Let in only players with a token
     #[arg(long, conflicts_with = "bots")]
     pub no_guests: bool,
@@ -278,6 +304,9 @@ pub(super) struct CellArgs {
     pub node: NodeArgs,
     #[command(flatten)]
     pub zone: ZoneArgs,
+    /// Record all that it is given in this folder, for `replay`
+    #[arg(long, value_name = "DIR")]
+    pub logs: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -350,10 +379,10 @@ pub(super) struct AdminArgs {
 
 #[derive(Args)]
 pub(super) struct SimArgs {
-    /// The number of cells
-    #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u16).range(1..=256))]
-    pub cells: u16,
-    /// The number of players [default: 100 if the game has bots, otherwise 0]
+    /// The number of cells, or with --cooperative of hosts [default: 4, or 25 hosts]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
+    pub cells: Option<u16>,
+    /// The number of players [default: if the game has bots, 100 or one for each host, otherwise 0]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(..=MAX_BOTS))]
     pub players: Option<u16>,
     /// The world time to run
@@ -370,10 +399,12 @@ pub(super) struct SimArgs {
     pub dump: Option<PathBuf>,
     #[command(flatten)]
     pub network: NetworkArgs,
+    #[command(flatten)]
+    pub cooperative: CooperativeArgs,
 }
 
 /// A port alone is on 127.0.0.1.
-fn host_and_port(text: &str) -> Result<String, String> {
+pub(super) fn host_and_port(text: &str) -> Result<String, String> {
     let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
     match port.parse::<u16>() {
         Ok(port) if !host.contains('/') => {
@@ -383,7 +414,7 @@ fn host_and_port(text: &str) -> Result<String, String> {
     }
 }
 
-fn address(text: &str) -> Result<SocketAddr, String> {
+pub(super) fn address(text: &str) -> Result<SocketAddr, String> {
     let addresses = host_and_port(text)?.to_socket_addrs().map_err(|error| error.to_string())?;
     addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "the host has no address".into())
 }

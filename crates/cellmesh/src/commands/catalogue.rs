@@ -2,6 +2,8 @@
 
 use std::process::ExitCode;
 
+use cellmesh_host::keys::Recipe;
+
 use super::args::GameArgs;
 use crate::service::Service;
 use crate::{Error, Game, Settings};
@@ -14,6 +16,9 @@ type Make = Box<dyn Fn(&mut Settings) -> Result<Game, Error>>;
 /// Takes the URL of its database, whether to start afresh, and what says that it is to stop.
 type Serve = fn(Service, &str, bool, &dyn Fn() -> bool) -> Result<(), Error>;
 
+/// Takes a number of hosts, and gives settings.
+type Spread = fn(usize) -> Vec<(String, String)>;
+
 /// Several games in one binary, of which `--game` picks one. For a single game, use [`run`](crate::run).
 ///
 /// If one is named `replay`, then `--trace FILE` is short for `--game replay --set trace=FILE`.
@@ -25,16 +30,17 @@ pub struct Catalogue {
     /// The first is the default. A binary's only game has no name here.
     games: Vec<(Option<String>, Make)>,
     services: Vec<(&'static str, Serve)>,
+    spread: Option<Spread>,
 }
 
 impl Catalogue {
     /// A catalogue with its default game.
     pub fn new(name: &str, make: impl Fn(&mut Settings) -> Result<Game, Error> + 'static) -> Self {
-        Self { games: Vec::new(), services: Vec::new() }.game(name, make)
+        Self { games: Vec::new(), services: Vec::new(), spread: None }.game(name, make)
     }
 
     pub(super) fn of_one(make: impl Fn(&mut Settings) -> Result<Game, Error> + 'static) -> Self {
-        Self { games: vec![(None, Box::new(make))], services: Vec::new() }
+        Self { games: vec![(None, Box::new(make))], services: Vec::new(), spread: None }
     }
 
     /// Adds a game.
@@ -47,6 +53,11 @@ impl Catalogue {
     pub fn service(mut self, name: &'static str, serve: Serve) -> Self {
         self.services.push((name, serve));
         self
+    }
+
+    /// Gives the default game's settings in `sim --cooperative`.
+    pub fn spread(self, spread: Spread) -> Self {
+        Self { spread: Some(spread), ..self }
     }
 
     pub(super) fn has_services(&self) -> bool {
@@ -126,8 +137,36 @@ impl Games {
         self.build_at(self.chosen.unwrap_or(0))
     }
 
+    pub fn settings(&self) -> Vec<(String, String)> {
+        self.settings.clone()
+    }
+
+    /// The game for so many simulated hosts, and its settings.
+    pub fn build_for_hosts(&self, hosts: usize) -> Result<(Game, Vec<(String, String)>), Error> {
+        let (index, spread) = (self.chosen.unwrap_or(0), self.catalogue.spread);
+        let mut settings = spread.filter(|_| index == 0).map_or(Vec::new(), |spread| spread(hosts));
+        settings.retain(|usual| self.settings.iter().all(|given| given.0 != usual.0));
+        settings.extend(self.settings());
+        Ok((self.build_with(index, &settings)?, settings))
+    }
+
+    /// The game that a world or a log names. Settings on the command line are put over its own, as a file may be elsewhere.
+    pub fn build_recipe(&self, recipe: &Recipe) -> Result<Game, Error> {
+        let Some(index) = self.chosen.or(self.catalogue.index_of(&recipe.game)) else {
+            return Err(Error::new(format!(
+                "the game is {:?}, which this program does not have",
+                recipe.game
+            )));
+        };
+        self.build_with(index, &[&recipe.settings[..], &self.settings].concat())
+    }
+
     fn build_at(&self, index: usize) -> Result<Game, Error> {
-        let pairs: Vec<_> = self.settings.iter().map(|(key, value)| (&**key, &**value)).collect();
+        self.build_with(index, &self.settings)
+    }
+
+    fn build_with(&self, index: usize, settings: &[(String, String)]) -> Result<Game, Error> {
+        let pairs: Vec<_> = settings.iter().map(|(key, value)| (&**key, &**value)).collect();
         Settings::build(&pairs, &self.catalogue.games[index].1)
     }
 

@@ -8,6 +8,7 @@ use console::Term;
 
 use super::admin::{describe, headline};
 use super::args::{DEFAULT_ADMIN, DEFAULT_LISTEN, DEFAULT_MESH, DevArgs};
+use super::catalogue::Games;
 use super::network::NetworkArgs;
 use super::output::{Failure, figures};
 use super::swarm::Swarm;
@@ -22,13 +23,13 @@ const DEMO_BOTS: u16 = 100;
 const LINE_PERIOD: Duration = Duration::from_secs(2);
 
 /// The usual port, or any if another program has it.
-fn usual_or_free(usual: &str) -> Result<SocketAddr, Error> {
+pub(super) fn usual_or_free(usual: &str) -> Result<SocketAddr, Error> {
     let usual: SocketAddr = usual.parse().map_err(Error::new)?;
     let is_free = TcpListener::bind(usual).is_ok() && UdpSocket::bind(usual).is_ok();
     Ok(SocketAddr::new(usual.ip(), if is_free { usual.port() } else { 0 }))
 }
 
-fn start(args: &DevArgs, game: &Game, takes_any_game: bool) -> Result<Mesh, Error> {
+fn start(args: &DevArgs, (game, games): (&Game, &Games), takes_any_game: bool) -> Result<Mesh, Error> {
     let keeping = args.store.keeping();
     // A master tells stored worlds apart by their seeds.
     let usual_seed = if keeping.url.is_some() { fresh_seed() } else { 0 };
@@ -53,6 +54,7 @@ fn start(args: &DevArgs, game: &Game, takes_any_game: bool) -> Result<Mesh, Erro
     }
     builder.access = args.certificate.added_to(args.tokens.access(!args.no_guests)?);
     builder.keeping = keeping;
+    builder.logs = args.logs.clone().map(|folder| (folder, games.settings()));
     builder.scaling = args.scaling.scaling(args.cells.unwrap_or(DEFAULT_CELLS));
     builder.start()
 }
@@ -67,7 +69,7 @@ pub(super) fn run(args: DevArgs, invocation: &Invocation) -> Result<(), Failure>
         let problem = "--cells 0 goes with neither --bots nor --max-cells; run `bots` once a cell has joined";
         return Err(Error::new(problem).into());
     }
-    let mut mesh = start(&args, &game, has_no_cells && !games.is_chosen() && !games.has_settings())?;
+    let mut mesh = start(&args, (&game, games), has_no_cells && !games.is_chosen() && !games.has_settings())?;
 
     let mut addresses = vec![("play in a browser at", mesh.url()), ("inspect the mesh at", mesh.admin_url())];
     addresses.extend(

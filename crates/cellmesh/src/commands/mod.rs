@@ -3,17 +3,22 @@
 mod access;
 mod admin;
 mod args;
+mod audit;
 mod bench;
 mod bots;
 mod catalogue;
 mod checkpoints;
+mod cooperative;
 mod dev;
 mod diff;
+mod host;
+mod keys;
 mod network;
 mod new;
 mod nodes;
 mod output;
 mod record;
+mod replay;
 mod scaling;
 mod service;
 mod settings;
@@ -117,6 +122,12 @@ fn perform(command: Command, invocation: &Invocation) -> Result<(), Failure> {
         }
         Command::Token(args) => token::run(&args, invocation),
         Command::New { dir } => new::run(&dir, invocation),
+        Command::Host(args) => host::run(args, invocation),
+        Command::Key(folder) => keys::show(&folder, invocation),
+        Command::Admit { folder, key } => keys::admit(&folder, key, invocation),
+        Command::Audit { path } => audit::run(&path, invocation),
+        Command::Replay(args) => replay::run(&args, invocation),
+        Command::Sim(args) if args.cooperative.is_on => cooperative::run(&args, invocation),
         Command::Sim(args) => sim::run(&args, invocation),
         Command::Bench { workload } => bench::run(workload, invocation),
         Command::Diff { a, b } => diff::run(&a, &b, invocation),

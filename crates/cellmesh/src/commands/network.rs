@@ -13,7 +13,7 @@ pub(super) struct NetworkArgs {
     /// Lose this share of each client's packets, each way: 0.02 or 2%
     #[arg(long, value_name = "SHARE", value_parser = share, allow_hyphen_values = true, default_value = "0")]
     pub loss: f64,
-    /// Delay them each way, so 50 gives a round trip of 100 ms [default: 0; in sim, 20]
+    /// Delay them each way, so 50 gives a round trip of 100 ms [default: 0; in sim, 20; between its hosts, 40 on average]
     #[arg(long, value_name = "MS", value_parser = milliseconds, allow_hyphen_values = true)]
     pub delay: Option<Duration>,
     /// Add up to this much to each delay, at random

@@ -58,7 +58,9 @@ pub(super) fn master(args: MasterArgs, invocation: &Invocation) -> Result<(), Fa
 }
 
 pub(super) fn cell(args: CellArgs, invocation: &Invocation) -> Result<(), Failure> {
-    let (game, options) = (invocation.games.build()?, options(args.node, invocation)?);
+    let (game, logs) =
+        (invocation.games.build()?, args.logs.map(|folder| (folder, invocation.games.settings())));
+    let options = NodeOptions { logs, ..options(args.node, invocation)? };
     // They go on for as long as this cell takes to hand over.
     let guests = Guests::new(&game, &NodeOptions { stop: Stop::default(), ..options.clone() });
     let joined = match args.zone.zone {

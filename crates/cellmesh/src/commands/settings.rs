@@ -9,7 +9,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command, value_parser};
 use toml::{Table, Value};
 
-const SERVERS: [&str; 4] = ["dev", "master", "cell", "gateway"];
+const SERVERS: [&str; 5] = ["dev", "master", "cell", "gateway", "host"];
 /// The flags that belong to no one command.
 const SHARED: [&str; 2] = ["game", "trace"];
 /// A setting holds for every start, and `--from-checkpoint` would turn the world back each time.

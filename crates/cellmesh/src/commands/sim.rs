@@ -20,6 +20,7 @@ use super::table::{Sheet, Table};
 use crate::Error;
 use crate::sim::Simulation;
 
+const DEFAULT_CELLS: u16 = 4;
 const DEFAULT_PLAYERS: u16 = 100;
 /// The time that the masts are given before the balance is measured.
 const SETTLING_S: f64 = 5.0;
@@ -89,21 +90,34 @@ impl Observer<'_> {
     }
 }
 
-pub(super) fn run(args: &SimArgs, invocation: &Invocation) -> Result<(), Failure> {
+/// The file that `--dump` names, with its header written.
+pub(super) fn open_dump(
+    args: &SimArgs,
+    invocation: &Invocation,
+    schema: &Schema,
+) -> Result<Option<Table<File>>, Error> {
     let trace = invocation.games.trace().and_then(|file| Path::new(file).canonicalize().ok());
     if trace.is_some() && trace == args.dump.as_ref().and_then(|file| file.canonicalize().ok()) {
-        return Err(Error::new("--dump would overwrite the trace: name another file").into());
+        return Err(Error::new("--dump would overwrite the trace: name another file"));
     }
-    let game = invocation.games.build()?;
+    args.dump.as_deref().map(|path| create_dump(path, schema)).transpose()
+}
+
+pub(super) fn create_dump(path: &Path, schema: &Schema) -> Result<Table<File>, Error> {
+    let table = File::create(path).and_then(|file| Table::of_dump(schema, Sheet::new(file, false)));
+    table.map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))
+}
+
+pub(super) fn run(args: &SimArgs, invocation: &Invocation) -> Result<(), Failure> {
+    let (game, cells) = (invocation.games.build()?, args.cells.unwrap_or(DEFAULT_CELLS));
     let (schema, path) = (game.schema()?, args.dump.as_deref().unwrap_or(Path::new("")));
     let unwritable = |error: io::Error| Error::new(format!("cannot write {}: {error}", path.display()));
-    let open = |path| Table::of_dump(&schema, Sheet::new(File::create(path)?, false));
-    let dump = args.dump.as_ref().map(open).transpose().map_err(unwritable)?;
+    let dump = open_dump(args, invocation, &schema)?;
     let balance = Histogram::new_with_max(256_000, 4).map_err(Error::new)?;
-    let mut observer = Observer { schema: &schema, cells: args.cells, dump, balance };
+    let mut observer = Observer { schema: &schema, cells, dump, balance };
 
     let players = args.players.unwrap_or(if game.has_bots() { DEFAULT_PLAYERS } else { 0 });
-    let builder = Simulation::builder(&game).cells(args.cells.into()).bots(players.into());
+    let builder = Simulation::builder(&game).cells(cells.into()).bots(players.into());
     let NetworkArgs { loss, delay, jitter } = args.network;
     let builder = builder.client_links(delay.unwrap_or(Conditions::default().clients.delay), jitter, loss);
     let mut simulation = builder.seed(args.seed).faults(args.faults).start()?;
@@ -133,7 +147,7 @@ pub(super) fn run(args: &SimArgs, invocation: &Invocation) -> Result<(), Failure
     let (checker, balance) = (simulation.checker(), &observer.balance);
     let report = Report {
         ticks: checker.tick().0,
-        cells: args.cells,
+        cells,
         entities: checker.rows().len(),
         counters: checker.counters(),
         stale_causes: simulation.stale_causes(),

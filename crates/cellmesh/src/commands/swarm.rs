@@ -47,6 +47,8 @@ pub(super) struct Swarm {
     /// One for each bot, or none if they are guests.
     pub tokens: Vec<String>,
     pub players: Vec<Player>,
+    /// The number in the first one's name.
+    pub first_number: usize,
     /// When each player's next delayed packet is due to leave. Apart from the players, so that it is quick to scan.
     releases: Vec<Option<Instant>>,
     next_tick: Instant,
@@ -64,6 +66,7 @@ impl Swarm {
             game: None,
             tokens: Vec::new(),
             players,
+            first_number: 0,
             releases,
             next_tick: Instant::now(),
         })
@@ -134,7 +137,12 @@ impl Swarm {
         for index in (self.players.len()..self.count).take(newcomers) {
             let impairment = self.network.impairment(hash::of_words(&[self.seed, index as u64]));
             let token = self.tokens.get(index).map(String::as_str);
-            let mut client = Client::begin(&self.server, &Visit::Play(bot_name(index)), token, impairment)?;
+            let mut client = Client::begin(
+                &self.server,
+                &Visit::Play(bot_name(self.first_number + index)),
+                token,
+                impairment,
+            )?;
             client.flush();
             let mind = self.game.as_ref().and_then(|game| game.make_bot(self.seed, index));
             self.players.push(Player { client, mind, ended: None });

@@ -161,6 +161,7 @@ impl Chunks {
             let mut slots = self.held[own].iter();
             let waits = match self.timing {
                 Timing::Real => slots.any(|slot| slot.is_pending.load(Ordering::Relaxed)),
+                Timing::Replay => true,
                 Timing::Virtual { load_ticks } if *waited <= load_ticks => true,
                 Timing::Virtual { .. } => {
                     slots.for_each(|slot| _ = slot.get(&self.data));

@@ -35,6 +35,7 @@ impl Jobs {
                 _ = finished.send((job, catch_unwind(AssertUnwindSafe(|| work(&request, &data))).ok()));
             }),
             Timing::Virtual { .. } => _ = finished.send((job, Some(work(&request, &data)))),
+            Timing::Replay => {}
         }
     }
 

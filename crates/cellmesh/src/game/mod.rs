@@ -3,6 +3,7 @@
 mod builder;
 mod chunks;
 mod context;
+mod cooperative;
 mod delivery;
 mod engine;
 mod exchanges;

@@ -37,6 +37,8 @@ pub(crate) enum Timing {
     Real,
     /// Turns have a fixed cost, jobs run at once, and a chunk takes so many ticks to load.
     Virtual { load_ticks: i64 },
+    /// A log says when jobs ended and chunks were loaded, so neither is begun. A turn that reads a chunk loads it.
+    Replay,
 }
 
 impl Timing {
@@ -140,7 +142,7 @@ impl Runner {
             engine: game.engine.as_ref().map(|make| make()),
             woken: Default::default(),
             has_concluded: false,
-            panics: Panics::new(timing == Timing::Real),
+            panics: Panics::new(matches!(timing, Timing::Real | Timing::Replay)),
             timing,
             draws: 0.into(),
             effects: Default::default(),

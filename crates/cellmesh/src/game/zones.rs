@@ -166,6 +166,10 @@ impl Game {
         }
     }
 
+    pub(super) fn has_zones(&self) -> bool {
+        !self.zones.declared.is_empty()
+    }
+
     /// The game that a cell of a zone runs.
     pub(crate) fn for_cell(&self, zone: &ZoneId, standing: Standing) -> Result<Self, Error> {
         let (first, mut game) =

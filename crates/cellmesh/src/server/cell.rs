@@ -11,6 +11,7 @@ use cellmesh_wire::zones::{Standing, ZoneId};
 
 use super::Guests;
 use super::driver::{Driver, NodeOptions, Stop, log_as};
+use super::logs::CellLog;
 use crate::game::{Runner, Timing, Turn};
 use crate::{CellId, Error, Game, Tick};
 
@@ -82,6 +83,9 @@ pub struct Cell {
     has_started_afresh: bool,
     /// Where it starts cells for other zones, if it does.
     pub(super) guests: Option<Guests>,
+    log: Option<CellLog>,
+    /// The tick in progress, or the last.
+    tick: Tick,
 }
 
 impl Cell {
@@ -96,8 +100,9 @@ impl Cell {
         let schema = game.schema()?;
         let runner = Runner::new(game, &schema, Timing::Real);
         let (mut driver, address) = Driver::join(options)?;
-        let (mut cell, started) =
-            (cellmesh_cell::Cell::new(driver.now(), schema, runner.equipment(), address), Instant::now());
+        let (now, started) = (driver.now(), Instant::now());
+        let mut cell = cellmesh_cell::Cell::new(now, schema, runner.equipment(), address);
+        let mut log = options.logs.clone().map(|logs| CellLog::new(logs, now, &mut cell)).transpose()?;
         while started.elapsed() < PATIENCE {
             driver.exchange(&mut cell, Duration::MAX)?;
             cell.handle_timeout(driver.now());
@@ -105,15 +110,21 @@ impl Cell {
             if let Some(reason) = cell.member().dismissal().filter(|_| is_guest(&cell)) {
                 return Err(Error::new(reason));
             } else if let Some(address) = driver.start_afresh_if_dismissed(cell.member()) {
-                cell = cellmesh_cell::Cell::new(
-                    driver.now(),
-                    cell.schema().clone(),
-                    runner.equipment(),
-                    address,
-                );
+                let now = driver.now();
+                cell = cellmesh_cell::Cell::new(now, cell.schema().clone(), runner.equipment(), address);
+                log.iter_mut().for_each(|log| log.start_afresh(now, &mut cell));
             }
             if let Some(id) = cell.id().map(CellId) {
-                return Ok(Self { driver, cell, runner, id, has_started_afresh: false, guests: None });
+                return Ok(Self {
+                    driver,
+                    cell,
+                    runner,
+                    id,
+                    has_started_afresh: false,
+                    guests: None,
+                    log,
+                    tick: Tick::ZERO,
+                });
             }
         }
         Err(Error::new(format!("the master did not admit this cell within {} s", PATIENCE.as_secs())))
@@ -149,7 +160,8 @@ impl Cell {
                 return Err(Error::new(reason));
             }
             if let Some(tick) = self.cell.begin_tick(now) {
-                return Ok(Some(Tick(tick)));
+                self.tick = Tick(tick);
+                return Ok(Some(self.tick));
             }
             if started.elapsed() >= patience {
                 return Ok(None);
@@ -161,6 +173,7 @@ impl Cell {
         self.runner.close_tick(&mut self.cell);
         self.cell.end_tick(self.driver.now());
         self.driver.send(&mut self.cell);
+        self.log.iter_mut().for_each(|log| log.note_tick(self.tick.0, &mut self.cell));
     }
 
     fn follow_membership(&mut self, now: Time) {
@@ -170,6 +183,7 @@ impl Cell {
             let schema = self.cell.schema().clone();
             self.runner = Runner::new(&self.runner.game, &schema, Timing::Real);
             self.cell = cellmesh_cell::Cell::new(now, schema, self.runner.equipment(), address);
+            self.log.iter_mut().for_each(|log| log.start_afresh(now, &mut self.cell));
             self.has_started_afresh = true;
         }
         self.id = self.cell.id().map_or(self.id, CellId);

@@ -1,6 +1,7 @@
 //! What every real node has: links, a clock, an admin address, and a loop that feeds its state machine.
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -28,7 +29,7 @@ const LONGEST_WAIT: Duration = Duration::from_millis(250);
 /// subscriptions.
 const DOZE_AFTER: Duration = Duration::from_secs(3);
 /// The most HTTP questions that wait for the loop.
-const MAX_CALLS: usize = 1024;
+pub(super) const MAX_CALLS: usize = 1024;
 
 /// Tells loops to end.
 #[derive(Clone, Debug, Default)]
@@ -58,6 +59,8 @@ pub(crate) struct NodeOptions {
     pub admin: Option<SocketAddr>,
     pub certificates: Certificates,
     pub stop: Stop,
+    /// Where cells keep logs, and the game's settings for those.
+    pub logs: Option<(PathBuf, Vec<(String, String)>)>,
 }
 
 impl NodeOptions {
@@ -69,6 +72,7 @@ impl NodeOptions {
             mesh_advertise: None,
             admin: None,
             certificates: Certificates::default(),
+            logs: None,
             stop,
         }
     }

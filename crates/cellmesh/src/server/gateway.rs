@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use cellmesh_gateway::{ClientLink, Clients, Gateway};
 use cellmesh_net::http::Sockets;
 use cellmesh_net::quic::{ConnectionId, QuicServer, ServerEvent};
+use cellmesh_wire::Time;
 use cellmesh_wire::control::{Door, Role};
 use cellmesh_wire::node::{Node, Peer};
 
@@ -15,7 +16,7 @@ use crate::Error;
 
 /// The socket is read before everything that the gateway has due, and inputs are passed on only once a tick. So further
 /// reads serve only handshakes and the socket's buffer, and waking for each packet would cost a fifth more.
-const MIN_READ_PERIOD: Duration = Duration::from_millis(4);
+pub(super) const MIN_READ_PERIOD: Duration = Duration::from_millis(4);
 /// Divided among the connections, this gives the time in which they send about 120 packets: a quarter of what the
 /// smallest usual buffer holds.
 const READ_SPAN: Duration = Duration::from_secs(4);
@@ -24,7 +25,7 @@ const READ_SPAN: Duration = Duration::from_secs(4);
 const MAX_READING: Duration = Duration::from_millis(4);
 /// While it has clients a gateway rouses the cells this often, as its frames wait for the marks of empty ones too.
 const ROUSE_PERIOD: Duration = Duration::from_secs(1);
-const SWEEP_PERIOD: Duration = Duration::from_millis(20);
+pub(super) const SWEEP_PERIOD: Duration = Duration::from_millis(20);
 /// Clients served between two reads of the socket.
 const SLICE: usize = 128;
 /// A client may be referred to the port as soon as one thread has the world. Its packets wait this long for the others.
@@ -36,7 +37,7 @@ const FULL_SHARE: f32 = 0.6;
 const LOAD_SPAN: Duration = Duration::from_secs(1);
 const FIGURES_PERIOD: Duration = Duration::from_millis(100);
 
-struct Connections<'a>(&'a mut QuicServer, &'a mut Sockets, Instant);
+pub(super) struct Connections<'a>(pub &'a mut QuicServer, pub &'a mut Sockets, pub Instant);
 
 impl Connections<'_> {
     #[inline]
@@ -236,14 +237,17 @@ impl Worker {
     }
 
     fn pass_events(&mut self, instant: Instant) {
-        let now = self.driver.time_of(instant);
-        for event in self.events.drain(..) {
-            match event {
-                ServerEvent::Connected(id) => self.gateway.handle_connected(now, id.0),
-                ServerEvent::Message(id, message) => self.gateway.handle_message(now, id.0, &message),
-                ServerEvent::Datagram(id, datagram) => self.gateway.handle_datagram(now, id.0, &datagram),
-                ServerEvent::Closed(id) => self.gateway.handle_disconnected(now, id.0),
-            }
+        pass_events((&mut self.gateway, self.driver.time_of(instant)), &mut self.events);
+    }
+}
+
+pub(super) fn pass_events((gateway, now): (&mut Gateway, Time), events: &mut Vec<ServerEvent>) {
+    for event in events.drain(..) {
+        match event {
+            ServerEvent::Connected(id) => gateway.handle_connected(now, id.0),
+            ServerEvent::Message(id, message) => gateway.handle_message(now, id.0, &message),
+            ServerEvent::Datagram(id, datagram) => gateway.handle_datagram(now, id.0, &datagram),
+            ServerEvent::Closed(id) => gateway.handle_disconnected(now, id.0),
         }
     }
 }

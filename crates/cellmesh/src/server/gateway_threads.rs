@@ -68,6 +68,11 @@ impl GatewayPort {
         self.listener.take()
     }
 
+    /// For a loop of one thread: its connections, and the TCP side.
+    pub(super) fn into_parts(mut self) -> Option<(QuicServer, Sockets, (TcpListener, SocketDoor))> {
+        Some((self.servers.pop()?, self.sockets, self.listener?))
+    }
+
     pub fn address(&self) -> SocketAddr {
         self.servers[0].local_address()
     }

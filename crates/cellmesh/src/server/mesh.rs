@@ -35,6 +35,7 @@ pub struct MeshBuilder {
     secret: Option<Secret>,
     pub(crate) access: Access,
     pub(crate) keeping: Keeping,
+    pub(crate) logs: Option<(std::path::PathBuf, Vec<(String, String)>)>,
     pub(crate) scaling: Option<Scaling>,
     /// Whether the world's game is that of the first cell to join, whatever that is.
     pub(crate) takes_any_game: bool,
@@ -145,6 +146,7 @@ impl MeshBuilder {
         let secret =
             if is_open { Secret::new(LOCAL_SECRET) } else { self.secret.unwrap_or_else(Secret::random) };
         let mut options = NodeOptions::new(secret, Vec::new(), Stop::default());
+        options.logs = self.logs.clone();
         options.certificates = certificates.clone();
         let rules = cellmesh_master::Options {
             cells_to_start: self.cells,
@@ -271,6 +273,7 @@ impl Mesh {
             keeping: Keeping::default(),
             scaling: None,
             takes_any_game: false,
+            logs: None,
             takes_local_cells: false,
         }
     }

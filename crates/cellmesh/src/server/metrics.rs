@@ -12,7 +12,7 @@ use std::sync::atomic::AtomicU64;
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// The figure's key in a status, and what it means. A key that ends in a unit gives a metric in seconds.
-const COUNTERS: [(&str, &str); 13] = [
+const COUNTERS: [(&str, &str); 16] = [
     ("handovers", "Entities handed to another cell"),
     ("stale_ticks", "Ticks that ran without something that was due"),
     ("skipped_ticks", "Ticks not run, because a cell was too far behind"),
@@ -25,13 +25,19 @@ const COUNTERS: [(&str, &str); 13] = [
     ("recoveries", "Cells whose backups have taken over"),
     ("transfers", "Entities that have gone from one zone to another"),
     ("sent_bytes", "Bytes sent to clients, headers included"),
+    ("peer_bytes", "Bytes sent to other hosts, headers included"),
+    ("audit_bytes", "Those among them that are for the audit"),
+    ("witnessed", "Segments of other hosts' logs that it has replayed"),
     ("sent_updates", "Entity updates sent to clients"),
 ];
-const GAUGES: [(&str, &str); 23] = [
+const GAUGES: [(&str, &str); 26] = [
     ("tick", "The tick in progress"),
     ("tick_rate", "Ticks a second that the slowest cell runs"),
     ("speed", "Game seconds to the second"),
     ("cells", "Cells on the roster"),
+    ("hosts", "Hosts that it takes to be up"),
+    ("expelled", "Hosts that it has expelled"),
+    ("suspected", "Hosts that it has suspected"),
     ("zones", "Zones besides the first"),
     ("set_aside", "Entities that get no turns, because their code keeps panicking"),
     ("incarnation", "Rises whenever the world goes on from a checkpoint"),
@@ -55,7 +61,7 @@ const GAUGES: [(&str, &str); 23] = [
 
 type Labels = Vec<(&'static str, String)>;
 
-/// What some figures are of: `world` (its first zone), `zone` (any other), `cell` or `gateway`. Those with an `id` bear it as a label of that name.
+/// What some figures are of: `world` (its first zone), `zone` (any other), `cell`, `gateway` or `host`. Those with an `id` bear it as a label of that name.
 pub(super) type Scope = (&'static str, Vec<Value>);
 
 pub(super) fn leadership(leads: bool) -> Scope {

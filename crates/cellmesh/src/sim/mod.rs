@@ -2,6 +2,7 @@
 //!
 //! It runs the same state machines as a real mesh. A run depends only on its game, its seed and its calls.
 
+pub(crate) mod cooperative;
 mod costs;
 mod faults;
 mod steps;
@@ -289,6 +290,10 @@ impl Simulation {
 
     pub(crate) fn checker(&self) -> &Checker {
         self.sim.checker()
+    }
+
+    pub(crate) fn bots_received_bytes(&self) -> u64 {
+        self.bots.iter().map(|bot| self.received_bytes(bot.0)).sum()
     }
 
     pub(crate) fn bot_session(&mut self, index: usize) -> &mut Session {

@@ -35,7 +35,7 @@ use self::dialer::Dialer;
 pub use self::error::LinkError;
 use self::join::Joining;
 use self::limits::{CLOSE_TIMEOUT, MAX_BACKLOG_BYTES, MAX_READY_PER_WAIT};
-pub use self::secret::Secret;
+pub use self::secret::{Secret, random_bytes};
 use self::state::{Connection, Intent, Link, Phase, Warnings, resumes};
 use self::transfer::Scratch;
 use crate::certificates::{MAX_LIFETIME, generate};
@@ -61,7 +61,7 @@ pub enum LinkEvent {
 
 /// Ends a [`Links::wait`] from another thread.
 #[derive(Clone, Debug)]
-pub struct LinkWaker(Arc<Waker>);
+pub struct LinkWaker(pub(crate) Arc<Waker>);
 
 impl LinkWaker {
     /// Makes the present `wait` return, or else the next one.

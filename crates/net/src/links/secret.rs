@@ -53,7 +53,8 @@ impl fmt::Debug for Secret {
     }
 }
 
-pub(super) fn random_bytes<const N: usize>() -> [u8; N] {
+/// From the operating system.
+pub fn random_bytes<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     SystemRandom::new().fill(&mut bytes).expect("the operating system gives random numbers");
     bytes

@@ -11,7 +11,7 @@ use cellmesh_wire::node::{Action, Peer};
 
 use super::Sim;
 use super::nodes::{Computer, Machine};
-use crate::clients::{Transport, index_of};
+use crate::clients::{Transport, deliver_to_gateway, index_of};
 use crate::network::{Delivery, Host, Payload};
 
 impl<C: BorrowMut<Client>> Sim<C> {
@@ -68,15 +68,8 @@ impl<C: BorrowMut<Client>> Sim<C> {
                 _ => {}
             },
             Host::Client(client) => {
-                let (Machine::Gateway(gateway), link) = (&mut self.nodes[to].machine, client as u64) else {
-                    return;
-                };
-                match payload {
-                    Payload::Connected => gateway.handle_connected(now, link),
-                    Payload::Reliable(message) => gateway.handle_message(now, link, &message),
-                    Payload::Datagram(datagram) => gateway.handle_datagram(now, link, &datagram),
-                    Payload::Closed(_) => gateway.handle_disconnected(now, link),
-                    _ => {}
+                if let Machine::Gateway(gateway) = &mut self.nodes[to].machine {
+                    deliver_to_gateway(gateway, now, client, payload);
                 }
             }
         }

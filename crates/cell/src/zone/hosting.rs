@@ -1,0 +1,324 @@
+//! A tick in a host's cell. The turns are those of any cell. What differs is that ghosts come as they come, and that the
+//! host finds their subscribers and chooses the handovers.
+//!
+//! Whatever one tick leaves for the next must be in the [`Snapshot`], and must not show the order of turns.
+
+use cellmesh_wire::batch::{Handover, Parcel, Whereabouts, Worldwide};
+use cellmesh_wire::control::Roster;
+use cellmesh_wire::entity::{Entity, Move};
+use cellmesh_wire::letter::Nature;
+use cellmesh_wire::member::Member;
+use cellmesh_wire::mirror::Mirror;
+use cellmesh_wire::news::{Item, Put};
+use cellmesh_wire::schema::Audiences;
+use cellmesh_wire::{CellId, EntityId, GatewayId, Tick, encode, record};
+
+use super::Zone;
+use crate::directory::{RING, RingDirectory};
+use crate::hosted::{
+    GHOST_LIFE_S, Given, MAX_GHOSTS, Made, PASSING_S, Remote, Shipment, Snapshot, WORLDWIDE_LIFE_S,
+};
+use crate::population::Resident;
+use crate::worldwide::Bulletin;
+
+/// Each entity is registered at its home this often, as a home may have taken its owner for dead.
+const REGISTER_S: f64 = 10.0;
+
+/// What is added to the time for an answer, as hosts are further apart than a cluster's cells.
+const LEEWAY_S: f64 = 0.25;
+
+impl Zone {
+    /// The ticks by which an answer from another cell may be late.
+    pub fn leeway(&self) -> i64 {
+        self.hosted.as_ref().map_or(0, |_| self.schema.rules.ticks_in(LEEWAY_S))
+    }
+
+    /// Makes a new zone a host's, as it stood.
+    pub fn resume(&mut self, snapshot: Snapshot) {
+        self.directory = Box::new(RingDirectory::new(self.me));
+        self.follow_hosts(snapshot.hosts);
+        self.hosted = Some(snapshot.hosted);
+        if snapshot.horizon != Tick::LONG_AGO {
+            self.horizon = snapshot.horizon;
+        }
+        for (entity, moving, next_turn) in snapshot.entities {
+            let (id, mut resident) = (entity.id, Resident::new(entity));
+            resident.moving = moving;
+            self.leaving.extend(moving.map(|_| id));
+            self.move_in(resident);
+            self.population.rebook(id, next_turn);
+        }
+        self.post.restore(snapshot.addresses);
+        (self.letters, self.boarders) = (snapshot.parked, snapshot.boarders);
+        self.jobs = snapshot.jobs.into_iter().map(|request| (request.from, request)).collect();
+        let keyed =
+            |(judged, it): (_, cellmesh_wire::query::Search)| ((judged, it.from, it.stamp), Box::new(it));
+        self.searches = snapshot.searches.into_iter().map(keyed).collect();
+        self.outbox.take_all();
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let mut entities: Vec<_> =
+            self.population.iter().map(|each| (each.entity.clone(), each.moving, each.next_turn())).collect();
+        entities.sort_unstable_by_key(|each| each.0.id);
+        Snapshot {
+            tick: self.tick,
+            horizon: self.horizon,
+            hosts: self.cells.iter().copied().collect(),
+            entities,
+            hosted: self.hosted.clone().unwrap_or_default(),
+            addresses: self.post.addresses(),
+            parked: self.letters.clone(),
+            jobs: self.jobs.values().cloned().collect(),
+            searches: self.searches.iter().map(|(key, search)| (key.0, (**search).clone())).collect(),
+            boarders: self.boarders.clone(),
+        }
+    }
+
+    fn follow_hosts(&mut self, mut hosts: Vec<CellId>) {
+        hosts.push(self.me);
+        hosts.sort_unstable();
+        hosts.dedup();
+        self.follow_roster(&Roster {
+            cells: hosts.iter().map(|&host| (host, String::new())).collect(),
+            gateways: vec![(GatewayId(self.me.0), String::new())],
+            homes: hosts,
+            newest: (CellId(u32::MAX), GatewayId(u32::MAX)),
+            ..Roster::default()
+        });
+    }
+
+    /// Takes in all that the host has for this tick, and lines up the turns.
+    pub fn receive_given(&mut self, given: Vec<Given>) {
+        let carried =
+            self.hosted.as_mut().map(|hosted| std::mem::take(&mut hosted.carried)).unwrap_or_default();
+        let (mut letters, mut relays, mut errands) = (Vec::new(), Vec::new(), Vec::new());
+        for each in std::iter::once(Given::Shipment(self.me, carried)).chain(given) {
+            match each {
+                Given::Hosts(hosts) => self.follow_hosts(hosts),
+                Given::Ghosts(from, as_of, items) => {
+                    Item::read_all(&items).flatten().for_each(|item| self.receive_item(from, as_of, item))
+                }
+                Given::Shipment(from, Shipment { parcels, whereabouts }) => {
+                    let keep_until = self.tick + self.memory_ticks;
+                    whereabouts.into_iter().for_each(|each| self.post.record(from, each, keep_until));
+                    for parcel in parcels {
+                        match parcel {
+                            Parcel::Handover(handover) => self.take_from_host(handover.entity),
+                            Parcel::Letter(letter) if from == self.me || !carries_player(&letter.nature) => {
+                                letters.push(letter)
+                            }
+                            Parcel::Relay(search) if from == self.me => relays.push(search),
+                            Parcel::Search(search) if from == self.me => self.receive_search(search),
+                            _ => {}
+                        }
+                    }
+                }
+                Given::Search(search) => self.receive_search(search),
+                Given::Errands(each) => errands.push(each),
+                Given::Move(id, to) => self.hosted.iter_mut().for_each(|hosted| hosted.moves.push((id, to))),
+                Given::Estate(estate) => {
+                    let Snapshot { entities, hosted, .. } = *estate;
+                    for (entity, ..) in
+                        entities.into_iter().filter(|each| !hosted.retinue.contains(&each.0.id))
+                    {
+                        self.take_from_host(Entity { epoch: entity.epoch.next(), ..entity });
+                    }
+                }
+            }
+        }
+        letters.into_iter().for_each(|letter| self.receive_letter(letter));
+        errands.into_iter().for_each(|errands| self.receive_errands(GatewayId(self.me.0), errands));
+        relays.into_iter().for_each(|search| self.relay_search(search));
+        self.set_scene();
+        self.settle_scene();
+        self.judge_searches();
+        self.population.line_up(self.tick);
+    }
+
+    /// No player comes from another host, and one of two copies that a crash has left is dropped.
+    fn take_from_host(&mut self, mut entity: Entity) {
+        let Some(kind) = self.schema.kind(entity.kind).filter(|_| self.population.get(entity.id).is_none())
+        else {
+            return;
+        };
+        record::complete(&mut entity.record, &kind.fields);
+        entity.inbox.retain(|letter| !carries_player(&letter.nature));
+        self.hosted.iter_mut().for_each(|hosted| _ = hosted.remotes.remove(&entity.id));
+        self.adopt(Handover { entity: Entity { seat: None, ..entity }, shown_in: None }, self.tick);
+    }
+
+    fn receive_item(&mut self, from: CellId, as_of: Tick, item: Item<'_>) {
+        let Item::Put(put) = item else {
+            let (Item::Remove(id, _) | Item::Passed(id, _), Some(hosted)) = (item, &mut self.hosted) else {
+                return;
+            };
+            let grace = if let Item::Passed(..) = item { self.schema.rules.ticks_in(PASSING_S) } else { 0 };
+            let theirs = hosted.remotes.get_mut(&id).filter(|it| it.owner == from && it.as_of <= as_of);
+            return theirs
+                .into_iter()
+                .for_each(|remote| remote.expires = remote.expires.min(self.tick + grace));
+        };
+        if let Some(own) = self.entity(put.id) {
+            if (own.epoch, self.me) > (put.epoch, from) || own.ties.is_some() || self.is_bound(put.id) {
+                return;
+            }
+            self.yield_to_rival(put.id);
+        }
+        let (Some(kind), Some(hosted)) = (self.schema.kind(put.kind), &mut self.hosted) else { return };
+        let (rules, known) = (&self.schema.rules, hosted.remotes.get(&put.id));
+        let is_old = |known: &Remote| (known.epoch, known.owner, known.as_of) > (put.epoch, from, as_of);
+        if known.map_or(hosted.remotes.len() >= MAX_GHOSTS, is_old) {
+            return;
+        }
+        let has_walked =
+            |known: &Remote| known.at.distance(put.at) <= self.schema.travel(as_of - known.as_of) * 1.01;
+        let mut trail =
+            hosted.remotes.remove(&put.id).filter(has_walked).map(|it| it.trail).unwrap_or_default();
+        if let Some(body) = kind.body {
+            trail.note(self.tick - 1, body.pose(put.at, put.record), rules.trail_ticks());
+        }
+        let expires =
+            self.tick + rules.ticks_in(if kind.body.is_some() { GHOST_LIFE_S } else { WORLDWIDE_LIFE_S });
+        let Put { id, epoch, kind, at, record, .. } = put;
+        hosted.remotes.insert(
+            id,
+            Remote { owner: from, epoch, as_of, expires, kind, at, record: record.into(), trail },
+        );
+    }
+
+    fn yield_to_rival(&mut self, id: EntityId) {
+        let Some(mut resident) = self.population.remove(id) else { return };
+        self.withdraw(&mut resident);
+        self.interest.anchor(self.tick, &mut resident.anchors, std::iter::empty());
+        self.leaving.remove(&id);
+    }
+
+    /// An entity that is handed over stays in sight until its new owner speaks for it.
+    pub(super) fn keep_in_sight(&mut self, entity: &Entity, owner: CellId) {
+        let Some(hosted) = self.hosted.as_mut().filter(|_| entity.unborn_until.is_none()) else { return };
+        let Entity { id, epoch, kind, at, ref trail, .. } = *entity;
+        let (mut record, expires) = (Vec::new(), self.tick + self.schema.rules.ticks_in(PASSING_S));
+        record::filter(&entity.record, Audiences::GHOST, &mut record);
+        hosted.remotes.insert(
+            id,
+            Remote { owner, epoch, as_of: self.tick, expires, kind, at, record, trail: trail.clone() },
+        );
+    }
+
+    /// The scene is made anew in each tick, so that nothing but the snapshot shows in it.
+    fn set_scene(&mut self) {
+        let Some(hosted) = &mut self.hosted else { return };
+        hosted.remotes.retain(|_, remote| remote.expires > self.tick);
+        (self.scene, self.bulletin) = (Mirror::new(0), Bulletin::default());
+        let born = self.population.iter().map(|each| &each.entity).filter(|each| each.unborn_until.is_none());
+        let own = born.map(|it| (it.id, self.me, it.epoch, it.kind, it.at, &it.record, &it.trail));
+        let others = hosted
+            .remotes
+            .iter()
+            .map(|(&id, it)| (id, it.owner, it.epoch, it.kind, it.at, &it.record, &it.trail));
+        for (id, owner, epoch, kind, at, whole, trail) in own.chain(others) {
+            let mut record = Vec::with_capacity(whole.len());
+            record::filter(whole, Audiences::GHOST, &mut record);
+            let put = Put { id, epoch, kind, at, moving: None, trail: &[], record: &[] };
+            if self.schema.kind(kind).is_some_and(|kind| kind.body.is_none()) {
+                self.bulletin.push(
+                    owner,
+                    Tick::LONG_AGO,
+                    Worldwide { id, kind, record: Some(record.into()) },
+                );
+            } else if let Some(ghost) = self.scene.insert(self.grid.chunk_of(at), owner, &put) {
+                (ghost.record, ghost.trail) = (record, trail.clone());
+            }
+        }
+    }
+
+    /// Notes an entity that is made for a player, or by one that is.
+    pub fn note_descent(&mut self, id: EntityId, parent: Option<&Entity>) {
+        if let Some(retinue) = self.hosted.as_mut().map(|hosted| &mut hosted.retinue)
+            && parent.is_none_or(|parent| parent.seat.is_some() || retinue.contains(&parent.id))
+        {
+            retinue.insert(id);
+        }
+    }
+
+    /// Whether an entity's group stays on this host, come what may.
+    pub fn is_bound(&self, id: EntityId) -> bool {
+        let Some(hosted) = &self.hosted else { return false };
+        let stays =
+            |it: &Entity| it.seat.is_some() || it.travels.is_pinned || hosted.retinue.contains(&it.id);
+        self.members(self.root_of(id)).into_iter().filter_map(|id| self.entity(id)).any(stays)
+    }
+
+    /// Whether the host may choose another for it.
+    pub fn is_free(&self, id: EntityId) -> bool {
+        let is_root =
+            self.population.get(id).is_some_and(|it| it.moving.is_none() && it.entity.carrier().is_none());
+        is_root && !self.is_bound(id) && !self.is_under_way(id) && !self.is_held(&self.members(id))
+    }
+
+    pub fn close_hosted_tick(&mut self, member: &mut Member) -> Made {
+        self.give_birth();
+        if self.tick >= self.start {
+            self.return_unopened();
+            self.settle_groups();
+        }
+        for (id, to) in
+            self.hosted.as_mut().map(|hosted| std::mem::take(&mut hosted.moves)).unwrap_or_default()
+        {
+            if to != self.me && self.cells.contains(&to) && self.is_free(id) {
+                self.schedule_group(id, Move { to, tick: self.tick + 1 });
+            }
+        }
+        self.publish();
+        self.send_handovers();
+        self.register_again();
+        self.letters.sort_by_cached_key(encode);
+        self.route_letters();
+        self.close_visits(member);
+        self.conclude(None);
+        self.founding = None;
+        // Nobody weighs, judges or backs up this cell's entities.
+        (self.load, self.dozed, self.to_judge) = Default::default();
+        self.forget_changes();
+        self.take_made()
+    }
+
+    fn register_again(&mut self) {
+        let period = self.schema.rules.ticks_in(REGISTER_S);
+        let due = self.population.select(|entity| (self.tick + entity.id.0 as i64 % period).is_every(period));
+        for id in due {
+            let epoch = self.entity(id).map(|entity| entity.epoch).unwrap_or_default();
+            self.tell_homes(id, Whereabouts::Owned(id, epoch));
+        }
+    }
+
+    fn take_made(&mut self) -> Made {
+        let (mut shipments, feed) = self.outbox.take_all();
+        for shipment in shipments.values_mut() {
+            shipment.whereabouts.sort_by_cached_key(encode);
+            // Stable, so that the entities stay ahead of the messages that follow them.
+            shipment.parcels.sort_by_cached_key(|parcel| match parcel {
+                Parcel::Relay(_) | Parcel::Search(_) => Some(encode(parcel)),
+                Parcel::Handover(_) | Parcel::Letter(_) => None,
+            });
+        }
+        let search = |parcel| if let Parcel::Relay(search) = parcel { Some(*search) } else { None };
+        let searches =
+            shipments.remove(&RING).unwrap_or_default().parcels.into_iter().filter_map(search).collect();
+        if let Some(hosted) = &mut self.hosted {
+            hosted.carried = shipments.remove(&self.me).unwrap_or_default();
+            hosted.retinue.retain(|&id| self.population.get(id).is_some());
+        }
+        Made {
+            shipments,
+            searches,
+            feed: feed.map(|feed| cellmesh_wire::feed::Feed { tick: self.tick, ..feed }),
+        }
+    }
+}
+
+/// A player never leaves their host.
+pub(super) fn carries_player(nature: &Nature) -> bool {
+    matches!(nature, Nature::Player(_) | Nature::PlayerReturned(_))
+}
