@@ -21,8 +21,12 @@ use crate::ring::Held;
 const MAX_SUBSCRIPTIONS: usize = 4096;
 /// A change, an arrival or a departure is sent in so many updates.
 const REPEATS: i64 = 3;
+/// The hosts that sense an entity and the nearest so many get every update of it, the next so many every second, and so
+/// on up to every so many. So a host in a crowd sends little more than one outside it.
+const TIER: i64 = 5;
+pub(crate) const MAX_STRIDE: i64 = 3;
 /// What is at rest is sent this often.
-const REFRESH_S: f64 = 0.7;
+const REFRESH_S: f64 = 0.6;
 /// An entity is sent from as far outside a subscription as it goes in this time.
 const HEAD_START_S: f64 = 0.25;
 /// What every host gets is sent this often while it changes, and this often if not.
@@ -152,57 +156,62 @@ impl Audience {
 
     /// The updates for each host. Unless they are `all` due, they have only what is new to it.
     pub fn poll_updates(&mut self, now: Tick, cell: &Cell, all: bool) -> Vec<(CellId, bool, Bytes)> {
-        let (schema, mut out) = (cell.schema(), Vec::new());
         if !all && self.eager.is_empty() {
-            return out;
+            return Vec::new();
         }
+        let (schema, mut pages) = (cell.schema(), BTreeMap::<CellId, [Pages; 2]>::new());
         let (every, refresh) = (i64::from(schema.rules.update_every), schema.rules.ticks_in(REFRESH_S));
         let is_placed = |it: &&Entity| {
             it.unborn_until.is_none() && schema.kind(it.kind).is_some_and(|kind| kind.body.is_some())
         };
         let mut entities: Vec<_> = cell.entities().filter(is_placed).collect();
         entities.sort_unstable_by_key(|entity| entity.id);
-        for (&host, Subscriber { subscriptions, shown }) in &mut self.subscribers {
-            if !all && !self.eager.contains(&host) {
-                continue;
-            }
-            subscriptions.retain(|_, held| held.expires > now);
-            let mut pages: [Pages; 2] = Default::default();
-            for &entity in &entities {
-                let Some(is_sensed) = wish(schema, entity, subscriptions.values()) else { continue };
-                let fresh = Shown { epoch: entity.epoch, is_sensed, since: now, wanted: now };
+        let mut served: Vec<_> =
+            self.subscribers.iter_mut().filter(|each| all || self.eager.contains(each.0)).collect();
+        served.iter_mut().for_each(|each| each.1.subscriptions.retain(|_, held| held.expires > now));
+        for entity in entities {
+            let wishes = served.iter_mut().filter_map(|(host, it)| {
+                Some((wish(schema, entity, it.subscriptions.values())?, **host, &mut it.shown))
+            });
+            let mut wishes: Vec<_> = wishes.collect();
+            wishes.sort_by(|a, b| a.0.distance.total_cmp(&b.0.distance));
+            let changed = self.states.get(&entity.id).map_or(now, |state| state.changed);
+            for (rank, (Wish { is_sensed, .. }, host, shown)) in wishes.into_iter().enumerate() {
                 let known =
                     shown.get(&entity.id).filter(|it| it.is_sensed == is_sensed && now - it.wanted <= every);
                 let since = known.map(|known| known.since);
-                shown.insert(entity.id, Shown { since: since.unwrap_or(now), ..fresh });
-                let changed = self.states.get(&entity.id).map_or(now, |state| state.changed);
+                shown.insert(
+                    entity.id,
+                    Shown { epoch: entity.epoch, is_sensed, since: since.unwrap_or(now), wanted: now },
+                );
+                let period = every * if is_sensed { 1 } else { (1 + rank as i64 / TIER).min(MAX_STRIDE) };
                 let is_due = |since: Tick| {
-                    entity.seat.is_some()
-                        || now - changed.max(since) < REPEATS * every
-                        || (now.0 + (entity.id.0 >> 32) as i64).rem_euclid(refresh) < every
+                    let is_fresh = entity.seat.is_some() || now - changed.max(since) < REPEATS * period;
+                    now.is_every(period)
+                        && (is_fresh || (now.0 + (entity.id.0 >> 32) as i64).rem_euclid(refresh) < period)
                 };
                 if since.is_none_or(|since| all && is_due(since)) {
-                    pages[usize::from(is_sensed)].add(|out| write_put(entity, is_sensed, out));
+                    pages.entry(host).or_default()[usize::from(is_sensed)]
+                        .add(|out| write_put(entity, is_sensed, out));
                 }
             }
-            if all {
-                shown.retain(|&id, it| {
-                    let item = if self.passed.contains_key(&id) {
-                        Item::Passed(id, it.epoch)
-                    } else {
-                        Item::Remove(id, it.epoch)
-                    };
-                    if it.wanted < now {
-                        pages[usize::from(it.is_sensed)].add(|out| item.write(out));
-                    }
-                    now - it.wanted < REPEATS * every
-                });
-            }
-            out.extend(updates(pages).map(|(is_sensed, items)| (host, is_sensed, items)));
+        }
+        for (&host, Subscriber { shown, .. }) in served.into_iter().filter(|_| all) {
+            shown.retain(|&id, it| {
+                let item =
+                    if self.passed.contains_key(&id) { Item::Passed } else { Item::Remove }(id, it.epoch);
+                if it.wanted < now {
+                    pages.entry(host).or_default()[usize::from(it.is_sensed)].add(|out| item.write(out));
+                }
+                now - it.wanted < (REPEATS - 1) * every
+            });
         }
         self.eager.clear();
         self.subscribers.retain(|_, it| !it.subscriptions.is_empty() || !it.shown.is_empty());
-        out
+        pages
+            .into_iter()
+            .flat_map(|(host, pages)| updates(pages).map(move |(is_sensed, items)| (host, is_sensed, items)))
+            .collect()
     }
 
     /// The updates for all hosts.
@@ -230,19 +239,22 @@ impl Audience {
     }
 }
 
-/// Whether some subscriptions want an entity, and if so whether to sense it.
-fn wish<'a>(schema: &Schema, entity: &Entity, subscriptions: impl Iterator<Item = &'a Held>) -> Option<bool> {
+/// How one host wants an entity.
+#[derive(Clone, Copy)]
+struct Wish {
+    is_sensed: bool,
+    /// From the nearest of its subscriptions that do.
+    distance: f64,
+}
+
+fn wish<'a>(schema: &Schema, entity: &Entity, subscriptions: impl Iterator<Item = &'a Held>) -> Option<Wish> {
     let head_start = f64::from(entity.travels.pace) * f64::from(schema.rules.tick_rate) * HEAD_START_S;
-    let (view, mut wish) = (schema.view_range(schema.kind(entity.kind)?), None);
-    for Held { beacon, radius, .. } in subscriptions {
-        let distance = entity.anchors().map(|at| at.distance(beacon.centre)).fold(f64::INFINITY, f64::min)
-            - radius
-            - head_start;
-        let sense = Ranges(schema).body(beacon.kind).sense;
-        if sense > 0.0 && distance <= sense {
-            return Some(true);
-        }
-        wish = wish.or((beacon.has_player && distance <= view).then_some(false));
-    }
-    wish
+    let view = schema.view_range(schema.kind(entity.kind)?);
+    let wishes = subscriptions.filter_map(|Held { beacon, radius, .. }| {
+        let distance = entity.anchors().map(|at| at.distance(beacon.centre)).fold(f64::INFINITY, f64::min);
+        let (sense, least) = (Ranges(schema).body(beacon.kind).sense, distance - radius - head_start);
+        let is_sensed = sense > 0.0 && least <= sense;
+        (is_sensed || beacon.has_player && least <= view).then_some(Wish { is_sensed, distance })
+    });
+    wishes.reduce(|a, b| Wish { is_sensed: a.is_sensed || b.is_sensed, distance: a.distance.min(b.distance) })
 }

@@ -12,6 +12,7 @@ use cellmesh_wire::schema::{Audiences, KindIndex, Schema};
 use cellmesh_wire::{CellId, EntityId, Epoch, Tick, record};
 use glam::DVec3;
 
+use crate::audience::MAX_STRIDE;
 use crate::statement::Sworn;
 
 /// That cell's number, which no host has.
@@ -28,6 +29,11 @@ struct Seen {
     rank: (Epoch, CellId, Tick),
     expires: Tick,
     kind: KindIndex,
+    /// Where its last update had it, and when that was taken.
+    heard: (DVec3, Tick),
+    /// How far it went in each tick before that.
+    step: DVec3,
+    /// Where it is shown: it goes on along its line until the next update, which may be some periods away, or lost.
     at: DVec3,
     record: Vec<u8>,
     has_changed: bool,
@@ -111,42 +117,45 @@ impl View {
             let (id, grace) = match item {
                 Item::Remove(id, _) => (id, 0),
                 Item::Passed(id, _) => (id, rules.ticks_in(PASSING_S)),
-                Item::Put(Put { id, epoch, kind, at, record: whole, .. }) => {
-                    let (rank, known) = ((epoch, from, as_of), self.seen.get(&id));
-                    let is_news = known.map_or(self.seen.len() < MAX_GHOSTS, |known| {
-                        known.rank <= rank && known.kind == kind
-                    });
-                    let Some(declared) =
-                        cell.schema().kind(kind).filter(|_| is_news && cell.entity(id).is_none())
-                    else {
-                        continue;
-                    };
-                    let life_s = if declared.is_seen_everywhere() { WORLDWIDE_LIFE_S } else { GHOST_LIFE_S };
-                    let (listing, mut record) = (known.map(|known| known.listing), Vec::new());
-                    record::filter(whole, Audiences::PUBLIC, &mut record);
-                    let has_changed = known.is_none_or(|it| {
-                        it.has_changed || (it.rank.0, it.at, &it.record) != (epoch, at, &record)
-                    });
-                    let expires = now + rules.ticks_in(life_s);
-                    self.seen.insert(
-                        id,
-                        Seen {
-                            rank,
-                            expires,
-                            kind,
-                            at,
-                            record,
-                            has_changed,
-                            listing: listing.unwrap_or_default(),
-                        },
-                    );
-                    listing.is_none().then(|| appear(id));
+                Item::Put(put) => {
+                    self.put(now, (put.epoch, from, as_of), &put, cell).into_iter().for_each(&mut appear);
                     continue;
                 }
             };
             let theirs = self.seen.get_mut(&id).filter(|it| it.rank.1 == from && it.rank.2 <= as_of);
             theirs.into_iter().for_each(|it| it.expires = it.expires.min(now + grace));
         }
+    }
+
+    /// Gives the entity if it is new.
+    fn put(
+        &mut self,
+        now: Tick,
+        rank: (Epoch, CellId, Tick),
+        put: &Put<'_>,
+        cell: &Cell,
+    ) -> Option<EntityId> {
+        let (&Put { id, kind, at, .. }, schema) = (put, cell.schema());
+        let known = self.seen.get(&id);
+        let is_news =
+            known.map_or(self.seen.len() < MAX_GHOSTS, |known| known.rank < rank && known.kind == kind);
+        let declared = schema.kind(kind).filter(|_| is_news && cell.entity(id).is_none())?;
+        let expires = now
+            + schema.rules.ticks_in(if declared.is_seen_everywhere() {
+                WORLDWIDE_LIFE_S
+            } else {
+                GHOST_LIFE_S
+            });
+        let step = known.map(|known| (at - known.heard.0) / (rank.2 - known.rank.2) as f64);
+        let step = step.filter(|step| step.length() <= schema.travel(1) * 1.01).unwrap_or_default();
+        let (listing, mut record) = (known.map(|known| known.listing), Vec::new());
+        record::filter(put.record, Audiences::PUBLIC, &mut record);
+        let (heard, listed) = ((at, now), listing.unwrap_or_default());
+        self.seen.insert(
+            id,
+            Seen { rank, expires, kind, heard, step, at, record, has_changed: true, listing: listed },
+        );
+        listing.is_none().then_some(id)
     }
 
     /// Drops all of a host that is no longer to be heard.
@@ -171,11 +180,13 @@ impl View {
     /// The feed of an update tick.
     pub fn feed(&mut self, now: Tick, cell: &Cell) -> Feed {
         let (grid, mut news) = (cell.schema().view_grid(), Vec::new());
+        let furthest = (MAX_STRIDE + 1) * i64::from(cell.schema().rules.update_every);
         self.seen.retain(|&id, seen| {
             let (mut listing, stays) = (seen.listing, seen.expires > now && cell.entity(id).is_none());
+            let at = seen.heard.0 + seen.step * (now - seen.heard.1).min(furthest) as f64;
             if !stays {
                 self.publisher.remove(&mut listing, id, seen.rank.0);
-            } else if std::mem::take(&mut seen.has_changed) {
+            } else if std::mem::take(&mut seen.has_changed) | (std::mem::replace(&mut seen.at, at) != at) {
                 let is_local = cell.schema().kind(seen.kind).is_some_and(|kind| !kind.is_seen_everywhere());
                 self.publisher.put(
                     &mut listing,

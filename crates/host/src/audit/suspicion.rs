@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, VecDeque};
 use cellmesh_wire::schema::Rules;
 use cellmesh_wire::{CellId, EntityId, Tick};
 
+use crate::audience::MAX_STRIDE;
 use crate::members::Members;
 use crate::statement::Grounds;
 
 /// A host is judged when updates have been due from it for this long, and suspected if less than this share has come.
-const UPDATES: (f64, f64) = (4.0, 0.4);
+const UPDATES: (f64, f64) = (4.0, 0.5);
 /// It is given this long to learn of a subscription.
 const SETTLING_S: f64 = 1.0;
 /// The two introductions of one subscription come within this time of each other.
@@ -43,6 +44,11 @@ pub(crate) struct Suspicion {
     omissions: BTreeMap<CellId, (u32, Tick)>,
 }
 
+/// Numbers the spans in each of which a player's host owes all who see it an update.
+fn slot(tick: Tick, rules: &Rules) -> i64 {
+    tick.0.div_euclid(MAX_STRIDE * i64::from(rules.update_every))
+}
+
 impl Suspicion {
     /// Notes, in an update tick, that a host's own beacon puts its player in sight.
     pub fn expect_update(&mut self, now: Tick, host: CellId, rules: &Rules) {
@@ -51,12 +57,14 @@ impl Suspicion {
         if now - tally.in_sight.1 > rules.update_every.into() {
             tally.in_sight.0 = now;
         }
-        let is_new = std::mem::replace(&mut tally.in_sight.1, now) < now;
+        let is_new = slot(std::mem::replace(&mut tally.in_sight.1, now), rules) < slot(now, rules);
         tally.due += u32::from(is_new && now - tally.in_sight.0 >= rules.ticks_in(SETTLING_S));
     }
 
     pub fn note_update(&mut self, now: Tick, host: CellId, tick: Tick, rules: &Rules) {
-        if let Some(tally) = self.tallies.get_mut(&host).filter(|tally| tally.last_update != tick) {
+        if let Some(tally) =
+            self.tallies.get_mut(&host).filter(|tally| slot(tally.last_update, rules) != slot(tick, rules))
+        {
             let is_due = now - tally.in_sight.0 >= rules.ticks_in(SETTLING_S)
                 && now - tally.in_sight.1 <= rules.update_every.into();
             (tally.last_update, tally.come) = (tick, tally.come + u32::from(is_due));
@@ -84,9 +92,9 @@ impl Suspicion {
         is_second: bool,
     ) {
         self.omissions.remove(&from);
-        let awaited = self.awaited.iter_mut().rfind(|it| it.subscription == subscription);
-        let holder = awaited.and_then(|it| it.holders[usize::from(is_second)].take());
-        holder.into_iter().for_each(|holder| _ = self.omissions.remove(&holder));
+        if let Some(awaited) = self.awaited.iter_mut().rfind(|it| it.subscription == subscription) {
+            awaited.holders[usize::from(is_second)].take_if(|holder| *holder == from);
+        }
     }
 
     /// Those who have come under suspicion.
@@ -110,7 +118,7 @@ impl Suspicion {
             .retain(|&host, it| members.is_up(host) && now - it.1 < rules.ticks_in(4.0 * OMISSIONS.1));
         let (due, come) = self.tallies.values().fold((0, 0), |sum, it| (sum.0 + it.due, sum.1 + it.come));
         self.tallies.retain(|&host, tally| {
-            let is_judged = f64::from(tally.due) >= UPDATES.0 * rules.update_rate();
+            let is_judged = f64::from(tally.due) >= UPDATES.0 * rules.update_rate() / MAX_STRIDE as f64;
             // If all the others' are lost too, the fault is at this end.
             let others =
                 if due > tally.due { f64::from(come - tally.come) / f64::from(due - tally.due) } else { 1.0 };

@@ -15,7 +15,7 @@ use crate::words::{Note, Routed};
 
 const BACKDATED_TICKS: i64 = 4;
 const DISPLACEMENT: DVec3 = DVec3::new(2.0, 0.0, 0.0);
-const HIJACK_S: f64 = 2.0;
+const HIJACK_S: f64 = 0.5;
 
 impl Host {
     fn player(&self) -> Option<(EntityId, DVec3)> {
@@ -78,9 +78,12 @@ impl Host {
             return;
         };
         let rivals = self.audience.eyes().map(|each| each.1.beacon.centre);
-        let Some(rival) = rivals.min_by(|a, b| a.distance(at).total_cmp(&b.distance(at))) else { return };
+        let rivals: Vec<_> = rivals.collect();
+        let Some(&rival) = rivals.iter().min_by(|a, b| a.distance(at).total_cmp(&b.distance(at))) else {
+            return;
+        };
         let key = self.ring.curve.key(rival);
-        if !self.ring.claim().range.has(key) {
+        if !rivals.iter().any(|&rival| self.ring.claim().range.has(self.ring.curve.key(rival))) {
             match self.ring.holder(key) {
                 Some(_) => self.ring.move_to(self.ring.start_before(key), &mut self.links),
                 None => self.ring.seek(key, &mut self.links),

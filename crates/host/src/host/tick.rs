@@ -24,6 +24,8 @@ use crate::words::{Note, Word};
 const PLACEMENT_S: f64 = 0.25;
 /// How often a host says again that it has a player in a group.
 const ENLISTING_S: f64 = 4.0;
+/// How long the next beacon may take to come.
+const RENEWAL_DELAY_S: f64 = 0.5;
 /// The longest that a host that leaves waits for its last shipments to be signed for.
 const PARTING_S: f64 = 2.0;
 
@@ -200,11 +202,14 @@ impl Host {
 
     /// A host that subscribes from within this one's sight has a player there, and owes updates.
     fn expect_updates(&mut self) {
-        let (now, ranges) = (self.machine.tick, Ranges(&self.schema));
+        let (now, ranges, lateness) =
+            (self.machine.tick, Ranges(&self.schema), self.ticks_in(RENEWAL_DELAY_S));
         let own: Vec<_> =
             self.machine.cell.entities().filter(|it| it.seat.is_some()).map(destination).collect();
-        for (host, held) in
-            self.audience.eyes().filter(|each| now - each.1.tick <= ranges.renewal_ticks(each.1.beacon.kind))
+        for (host, held) in self
+            .audience
+            .eyes()
+            .filter(|each| now - each.1.tick <= ranges.renewal_ticks(each.1.beacon.kind) + lateness)
         {
             let view = self.schema.kind(held.beacon.kind).map_or(0.0, |kind| self.schema.view_range(kind));
             if own.iter().any(|eye| eye.distance(held.beacon.centre) + held.radius < view) {

@@ -11,7 +11,7 @@ const BITS: u32 = 16;
 /// A game that names no bounds is taken to stay within so many of its longest ranges of the origin.
 const RANGES_OUT: f64 = 256.0;
 /// A region is covered with squares of which at most so many lie along it.
-const MOST_ACROSS: u32 = 7;
+const MOST_ACROSS: u32 = 11;
 
 /// The keys from one to another, both included, going round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

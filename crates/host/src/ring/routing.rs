@@ -126,16 +126,18 @@ impl Ring {
     /// Does a holder's part with a note. `sworn` is the statement in it, which must be sound.
     pub fn hold(&mut self, routed: &Routed, sworn: Option<&Sworn>, links: &mut Links) {
         let (ranges, is_second) = (Ranges(&self.schema), routed.is_second);
-        let mut words = Vec::new();
+        let (mut words, curve) = (Vec::new(), self.curve);
+        let range = if is_second { self.table.range().opposite() } else { self.table.range() };
+        let holds = |at| range.has(curve.key(at));
         match (&routed.note, sworn.map(|sworn| (sworn, &sworn.says))) {
             (Note::Subscribe(signed), Some((sworn, &Says::Beacon(beacon)))) => {
                 let held = Held { radius: ranges.reach(&beacon), ..ranges.held(sworn, beacon) };
-                let publishers = self.store.subscribe(sworn.host, is_second, &held).into_iter();
+                let publishers = self.store.subscribe(sworn.host, is_second, &held, holds).into_iter();
                 words.extend(publishers.map(|host| (host, Word::Introduction(is_second, signed.clone()))));
             }
             (Note::Publish(_), Some((sworn, &Says::Beacon(beacon)))) => {
                 let subscriptions =
-                    self.store.publish(sworn.host, is_second, &ranges.held(sworn, beacon)).into_iter();
+                    self.store.publish(sworn.host, is_second, &ranges.held(sworn, beacon), holds).into_iter();
                 words.extend(subscriptions.map(|signed| (sworn.host, Word::Introduction(is_second, signed))));
             }
             (Note::Search(signed), Some((sworn, Says::Search(search)))) => {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use cellmesh_wire::chunk::Region;
 use cellmesh_wire::feed::GroupId;
 use cellmesh_wire::{CellId, EntityId, Tick};
+use glam::DVec3;
 
 use crate::statement::{Beacon, Signed};
 use crate::words::Note;
@@ -26,8 +27,12 @@ pub(crate) struct Held {
 }
 
 impl Held {
-    fn meets(&self, other: &Self) -> bool {
-        self.beacon.centre.distance(other.beacon.centre) <= self.radius + other.radius
+    /// Of the points that this subscription shares with a publication, the nearest to the publication's centre. Several
+    /// holders may have both, and only that point's introduces them.
+    fn meeting(&self, publication: &Self) -> Option<DVec3> {
+        let (from, to) = (publication.beacon.centre, self.beacon.centre);
+        let gap = (from.distance(to) - self.radius).max(0.0);
+        (gap <= publication.radius).then(|| from.move_towards(to, gap))
     }
 }
 
@@ -61,21 +66,35 @@ fn distinct(hosts: impl Iterator<Item = CellId>) -> Vec<CellId> {
 
 impl Store {
     /// Returns the hosts that have published something that it reaches.
-    pub fn subscribe(&mut self, host: CellId, is_second: bool, held: &Held) -> Vec<CellId> {
+    pub fn subscribe(
+        &mut self,
+        host: CellId,
+        is_second: bool,
+        held: &Held,
+        holds: impl Fn(DVec3) -> bool,
+    ) -> Vec<CellId> {
         let is_news = put(&mut self.subscriptions, (host, is_second, held.beacon.entity), held).is_some();
-        let met = self
-            .publications
-            .iter()
-            .filter(|(name, it)| is_news && name.0 != host && name.1 == is_second && it.meets(held));
+        let met = self.publications.iter().filter(|(name, it)| {
+            is_news && name.0 != host && name.1 == is_second && held.meeting(it).is_some_and(&holds)
+        });
         distinct(met.map(|each| each.0.0))
     }
 
     /// Returns the subscriptions that reach it, and did not before.
-    pub fn publish(&mut self, host: CellId, is_second: bool, held: &Held) -> Vec<Signed> {
+    pub fn publish(
+        &mut self,
+        host: CellId,
+        is_second: bool,
+        held: &Held,
+        holds: impl Fn(DVec3) -> bool,
+    ) -> Vec<Signed> {
         let Some(before) = put(&mut self.publications, (host, is_second, held.beacon.entity), held) else {
             return Vec::new();
         };
-        let is_new = |it: &Held| it.meets(held) && before.as_ref().is_none_or(|before| !it.meets(before));
+        let is_new = |it: &Held| {
+            it.meeting(held).is_some_and(&holds)
+                && before.as_ref().is_none_or(|before| it.meeting(before).is_none())
+        };
         let met = self
             .subscriptions
             .iter()
