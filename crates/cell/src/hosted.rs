@@ -11,7 +11,7 @@ use cellmesh_wire::entity::{Entity, Move};
 use cellmesh_wire::feed::{Errands, Feed};
 use cellmesh_wire::letter::Letter;
 use cellmesh_wire::query::Search;
-use cellmesh_wire::schema::KindIndex;
+use cellmesh_wire::schema::{KindIndex, Schema};
 use cellmesh_wire::trail::Trail;
 use cellmesh_wire::{CellId, EntityId, Epoch, Tick};
 use glam::DVec3;
@@ -113,6 +113,17 @@ impl Snapshot {
     /// That of a cell with nothing, whose first tick is the one after.
     pub fn empty(tick: Tick) -> Self {
         Self { tick, horizon: Tick::LONG_AGO, ..Self::default() }
+    }
+
+    /// Whether one that another host has written can be computed with.
+    pub fn is_sound(&self, schema: &Schema) -> bool {
+        let is_placed = |kind, at: DVec3, trail: &Trail| {
+            schema.kind(kind).is_some() && at.is_finite() && trail.is_sound()
+        };
+        self.entities.is_sorted_by(|a, b| a.0.id < b.0.id)
+            && self.entities.iter().all(|(it, ..)| it.anchors().all(|at| is_placed(it.kind, at, &it.trail)))
+            && self.hosted.remotes.values().all(|it| is_placed(it.kind, it.at, &it.trail))
+            && self.searches.iter().all(|each| each.1.query.is_sound())
     }
 
     /// The tick that has ended.

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use bytes::Bytes;
+use cellmesh_wire::hash;
+
 /// One of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cheat {
@@ -22,11 +25,35 @@ pub enum Cheat {
     IgnoreHit,
     /// It keeps another log than it gives its witness.
     RewriteLog,
+    /// It damages much of what it signs, sends and logs.
+    Garble,
+}
+
+/// What such a host makes of some bytes: one in four has a few changed, or one number made extreme.
+pub(crate) fn garble(bytes: Bytes) -> Bytes {
+    let mut state = hash::of_bytes(0, &bytes);
+    let mut draw = |limit: usize| {
+        state = hash::scramble(state);
+        (state % limit.max(1) as u64) as usize
+    };
+    let (length, mut bytes) = (bytes.len(), Vec::from(bytes));
+    let (place, way) = (draw(length), draw(20));
+    let mut overwrite =
+        |new: &[u8]| bytes.iter_mut().skip(place).zip(new).for_each(|(byte, new)| *byte = *new);
+    match way {
+        0 => overwrite(&[draw(256) as u8]),
+        1 => overwrite(&[draw(8) as u8]),
+        2 => overwrite(&[f64::MAX, f64::NAN, f64::NEG_INFINITY, -1e300][draw(4)].to_le_bytes()),
+        3 => drop(bytes.splice(place..place, [0xff].repeat(draw(10)))),
+        4 => bytes.iter_mut().skip(place).take(1).for_each(|byte| *byte ^= 1 << draw(8)),
+        _ => {}
+    }
+    bytes.into()
 }
 
 impl Cheat {
     /// All, by name.
-    pub const ALL: [(&str, Self); 8] = [
+    pub const ALL: [(&str, Self); 9] = [
         ("god-mode", Self::GodMode),
         ("timestamp", Self::Timestamp),
         ("inconsistency", Self::Inconsistency),
@@ -35,12 +62,8 @@ impl Cheat {
         ("hijack", Self::Hijack),
         ("ignore-hit", Self::IgnoreHit),
         ("rewrite-log", Self::RewriteLog),
+        ("garble", Self::Garble),
     ];
-
-    /// Whether there can be evidence of it, and not only suspicion.
-    pub fn is_provable(self) -> bool {
-        !matches!(self, Self::SuppressUpdate | Self::Hijack)
-    }
 }
 
 impl fmt::Display for Cheat {

@@ -6,6 +6,7 @@
 //! A file is [`MAGIC`], the format's version in two bytes, and records, each behind its length in four. The replay needs the
 //! very build that wrote it, so there is no migration.
 
+use std::convert::identity;
 use std::io::{self, Read};
 
 use bytes::Bytes;
@@ -154,7 +155,7 @@ impl Chain {
 
     /// Closes the segment as it stands, and goes on with it.
     pub fn draft(&self, pen: &Pen, closing: &[u8]) -> Option<Segment> {
-        let (tick, body) = (self.body.entries.last()?.tick, encode(&self.body));
+        let (tick, body) = (self.body.entries.last()?.tick, (pen.filter)(encode(&self.body)));
         let Self { number, after, previous, .. } = *self;
         let seal = Seal {
             number,
@@ -192,8 +193,13 @@ impl Recorder {
         cell.keep_tape();
         let (key, host) = (Key::new([0; 32]), CellId(1));
         let chain = Chain::new(Tick::LONG_AGO, Permit::new(&key, host, key.public()), Bytes::new());
-        let pen =
-            Pen { reader: Reader { world: [0; 32], notary: Notary::default() }, key, host, life: Tick(0) };
+        let pen = Pen {
+            reader: Reader { world: [0; 32], notary: Notary::default() },
+            key,
+            host,
+            life: Tick(0),
+            filter: identity,
+        };
         Self { pen, chain, period: cell.schema().rules.ticks_in(SEGMENT_S) }
     }
 

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::keys::{Foundation, hash};
 use crate::log::Input;
+use crate::members::MAX_HOSTS;
 use crate::statement::{Says, Statement};
 
 /// An update or a far query is taken for this long, and a shipment or an estate for this long.
@@ -54,7 +55,8 @@ impl Machine {
         me: (CellId, Tick),
         state: &[u8],
     ) -> Option<Self> {
-        let State { cell, taken } = decode(state, "snapshot").ok()?;
+        let State { cell, taken } =
+            decode(state, "snapshot").ok().filter(|it: &State| it.cell.is_sound(schema))?;
         let (tick, founds) =
             (cell.tick(), me == (world.permit.host, world.first) && cell.tick() < world.first);
         let cell = Cell::hosted(schema.clone(), logic.equipment(), me.0, (world.seed, founds), cell);
@@ -83,6 +85,7 @@ impl Machine {
     /// Takes an input for the coming tick. Its signature must have been checked.
     pub fn take(&mut self, tick: Tick, input: &Input) -> Result<(), Refusal> {
         let given = match input {
+            Input::Hosts(hosts) if hosts.len() > MAX_HOSTS => return Err(Refusal::Unfit),
             Input::Hosts(hosts) => Given::Hosts(hosts.clone()),
             Input::Errands(errands) => Given::Errands(errands.clone()),
             &Input::Move(id, to) => Given::Move(id, to),

@@ -159,12 +159,14 @@ pub(crate) struct Pen {
     pub key: Key,
     pub host: CellId,
     pub life: Tick,
+    /// All that is signed or sealed goes through this, which changes it only for a cheat.
+    pub filter: fn(Bytes) -> Bytes,
 }
 
 impl Pen {
     pub fn sign(&self, tick: Tick, says: Says) -> Sworn {
         let statement = Statement { host: self.host, life: self.life, tick, says };
-        let body = encode(&statement);
+        let body = (self.filter)(encode(&statement));
         let signature = self.reader.notary.sign(&self.key, &self.reader.world, &body);
         Sworn { signed: Signed { body, signature }, statement }
     }

@@ -36,7 +36,7 @@ pub(super) struct CooperativeArgs {
     /// Run hosts with no central server. --loss, --delay and --jitter are then between hosts
     #[arg(long = "cooperative", id = "cooperative")]
     pub is_on: bool,
-    /// Make one host cheat: god-mode, timestamp, inconsistency, map-hack, suppress-update, hijack, ignore-hit or rewrite-log
+    /// Make one host cheat: god-mode, timestamp, inconsistency, map-hack, suppress-update, hijack, ignore-hit, rewrite-log or garble
     #[arg(long, value_name = "NAME", requires = "cooperative")]
     cheat: Option<Cheat>,
     /// Write each host's log in this folder, for `audit` and `replay`

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, sync_channel};
 use std::thread::JoinHandle;
@@ -144,7 +145,13 @@ impl Chambers {
 
     fn handle(&mut self, event: Event) -> Result<(), Error> {
         match event {
-            Event::Case(case) => drop(self.findings.send(Finding::Ruling(self.court.hear(case)))),
+            // Evidence reaches every host, so a case that brought a court down would end the world.
+            Event::Case(case) => match catch_unwind(AssertUnwindSafe(|| self.court.hear(case))) {
+                Ok(ruling) => drop(self.findings.send(Finding::Ruling(ruling))),
+                Err(_) => {
+                    return Err(Error::new("the replay of a log has panicked, and that case is dropped"));
+                }
+            },
             Event::Record(record) => {
                 let Some(mut log) = self.log.take() else { return Ok(()) };
                 log.write(&record).map_err(|error| {

@@ -2,9 +2,11 @@
 //!
 //! `cargo bench -- WORD` runs only the parts whose name has that word.
 
+mod chart;
 mod checkpoint;
 #[path = "../../tests/common/mod.rs"]
 mod common;
+mod cooperative;
 #[cfg(target_os = "linux")]
 #[path = "../../../store/tests/postgres/database.rs"]
 #[allow(dead_code, reason = "the tests use the rest")]
@@ -90,6 +92,9 @@ fn main() -> ExitCode {
         ("balance", simulated::balance),
         ("handovers", simulated::handovers),
         ("regions", regions::measure),
+        ("hosts", cooperative::hosts),
+        ("ring", cooperative::ring),
+        ("audits", cooperative::audits),
     ];
     for (name, measure) in parts.into_iter().filter(|part| part.0.contains(wanted.as_deref().unwrap_or(""))) {
         println!("\n{name}");

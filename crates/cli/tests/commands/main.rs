@@ -4,10 +4,13 @@ mod access;
 mod benches;
 #[path = "../common/mod.rs"]
 mod common;
+mod cooperative;
 mod dev;
 mod errors;
 #[cfg(unix)]
 mod failing;
+#[cfg(unix)]
+mod hosts;
 mod keeping;
 mod new;
 mod operating;
@@ -15,6 +18,8 @@ mod processes;
 mod recorded;
 #[cfg(unix)]
 mod recording;
+#[cfg(unix)]
+mod replaying;
 #[cfg(unix)]
 mod scaling;
 mod settings;

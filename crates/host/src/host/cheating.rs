@@ -8,7 +8,7 @@ use glam::DVec3;
 
 use super::Host;
 use crate::beacons::{Ranges, destination};
-use crate::cheat::Cheat;
+use crate::cheat::{Cheat, garble};
 use crate::log::Segment;
 use crate::statement::{Beacon, Says, Sworn};
 use crate::words::{Note, Routed};
@@ -27,7 +27,11 @@ impl Host {
         self.cheat == Some(cheat) && self.player().is_some()
     }
 
-    pub(super) fn play_god(&mut self) {
+    /// What it does to its own state after a tick.
+    pub(super) fn tamper(&mut self) {
+        if self.is(Cheat::Garble) {
+            (self.pen.filter, self.links.filter) = (garble, garble);
+        }
         if let Some((id, _)) = self.is(Cheat::GodMode).then(|| self.player()).flatten() {
             self.machine.cell.tamper(id, |it| {
                 it.record = self.first_record.get_or_insert_with(|| it.record.clone()).clone()
@@ -104,6 +108,11 @@ impl Host {
             |it: cellmesh_cell::hosted::Shipment| it.parcels.iter().any(|it| matches!(it, Parcel::Letter(_)));
         (self.is(Cheat::IgnoreHit) && decode(goods, "shipment").is_ok_and(has_letters))
             .then_some(bringer != shipment.host)
+    }
+
+    /// The state that it claims to go on from.
+    pub(super) fn claimed_state(&self) -> Bytes {
+        (self.pen.filter)(self.machine.state())
     }
 
     /// A segment for its own log, that leaves out the inputs of one tick.

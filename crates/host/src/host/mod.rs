@@ -201,6 +201,7 @@ impl Host {
                 key: key.clone(),
                 host: me,
                 life,
+                filter: std::convert::identity,
             },
             clock,
             timetable,

@@ -11,6 +11,7 @@ use cellmesh_wire::{CellId, Tick, encode};
 use super::Host;
 use crate::log::Input;
 use crate::machine::{FRESH_S, Refusal};
+use crate::members::Members;
 use crate::statement::{Says, Signed, Sworn};
 use crate::words::Word;
 
@@ -35,8 +36,9 @@ impl Shipping {
         self.receipts.remove(&host);
     }
 
-    pub fn is_settled(&self) -> bool {
-        self.unsigned.is_empty()
+    /// Whether all has been signed for that can be.
+    pub fn is_settled(&self, members: &Members) -> bool {
+        self.unsigned.keys().all(|&host| !members.is_up(host))
     }
 }
 

@@ -85,7 +85,7 @@ impl Host {
         self.ring.now = tick;
         let mut inputs = self.gather(tick);
         let Made { shipments, searches, feed } = self.machine.run(tick, &mut *self.logic, std::iter::empty());
-        self.play_god();
+        self.tamper();
         inputs.extend(
             self.machine
                 .cell
@@ -236,7 +236,7 @@ impl Host {
         if let Some(since) = self.leaving_since {
             let is_empty =
                 self.members.up().len() == 1 || self.cell().entities().all(|it| !self.cell().is_free(it.id));
-            if is_empty && self.shipping.is_settled() && now > since + 1
+            if is_empty && self.shipping.is_settled(&self.members) && now > since + 1
                 || now - since >= self.ticks_in(PARTING_S)
             {
                 self.finish_log();

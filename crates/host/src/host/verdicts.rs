@@ -45,7 +45,7 @@ impl Host {
 
     /// Seals the ticks since the last segment.
     pub fn finish_log(&mut self) {
-        let (state, rewritten) = (self.machine.state(), self.rewrite_log());
+        let (state, rewritten) = (self.claimed_state(), self.rewrite_log());
         let Some(segment) = self.chain.seal(&self.pen, state) else { return };
         self.events.push_back(Event::Record(Record::Segment(rewritten.unwrap_or_else(|| segment.clone()))));
         match self.checks_itself && self.leaving_since.is_none() {

@@ -151,12 +151,25 @@ pub(crate) struct Links {
     pub own: VecDeque<Word>,
     pub packets: VecDeque<(SocketAddr, Bytes)>,
     pub traffic: Traffic,
+    /// Every word goes through this, which changes it only for a cheat.
+    pub filter: fn(Bytes) -> Bytes,
 }
 
 impl Links {
     pub fn new(me: CellId, secret: [u8; 32]) -> Self {
         let (count, links, urgent, busy, own, packets, traffic) = Default::default();
-        Self { me, secret: secret.into(), count, links, urgent, busy, own, packets, traffic }
+        Self {
+            me,
+            secret: secret.into(),
+            count,
+            links,
+            urgent,
+            busy,
+            own,
+            packets,
+            traffic,
+            filter: std::convert::identity,
+        }
     }
 
     pub fn key(&self) -> [u8; 32] {
@@ -198,7 +211,7 @@ impl Links {
             return self.own.push_back(word);
         }
         let Some(link) = self.links.get_mut(&to) else { return };
-        let bytes = encode(&word);
+        let bytes = (self.filter)(encode(&word));
         let audit_bytes = word.audit_bytes(bytes.len());
         if !is_sure && bytes.len() <= PIECE_BYTES {
             link.loose.push((bytes, audit_bytes));

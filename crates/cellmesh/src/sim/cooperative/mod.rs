@@ -1,6 +1,8 @@
 //! A game's bots in a simulated cooperative world.
 
 #[cfg(test)]
+mod game;
+#[cfg(test)]
 mod tests;
 
 use std::borrow::{Borrow, BorrowMut};
