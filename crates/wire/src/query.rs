@@ -99,7 +99,9 @@ impl Inquiry {
     pub fn merge(&mut self, finds: Vec<Find>) {
         self.finds.extend(finds);
         self.finds.sort_by(|a, b| a.touch.distance.total_cmp(&b.touch.distance).then(a.id.cmp(&b.id)));
-        self.finds.dedup_by_key(|find| find.id);
+        // In a stale tick an entity's owner and a cell with an old ghost of it may each find it, in two places.
+        let mut found = rustc_hash::FxHashSet::default();
+        self.finds.retain(|find| found.insert(find.id));
         self.finds.truncate(self.limit);
         let mut bytes = 0;
         self.finds.retain(|find| {

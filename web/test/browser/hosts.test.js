@@ -24,6 +24,7 @@ test("16 hosts play arena with a browser on one, and go on when the founder is k
 
   const open = await browse(context);
   const page = await open(`${hosts.at(-1).server}/?name=Ada`);
+  await me(page);
   const seen = (kind) =>
     page.evaluate(
       (kind) =>

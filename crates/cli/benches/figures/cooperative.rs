@@ -184,6 +184,15 @@ pub fn audits(card: &mut Scorecard) {
             count(&runs, &|sim, _| sim["expelled"] == sim["cheaters"]),
         );
     }
+    // In a crowd, so that it is hit.
+    for (cheat, flags) in [("ignore-hit", "--set area=60 --seconds 8"), ("rewrite-log", "--seconds 3")] {
+        let runs = for_seeds(20, |seed| audited(&format!("--cheat {cheat} {flags}"), seed));
+        card.check(
+            &format!("{cheat}: it alone convicted, of 20"),
+            count(&runs, &|sim, audit| audit["convicted"] == sim["cheaters"]),
+            20.0..=20.0,
+        );
+    }
     for cheat in ["suppress-update", "hijack"] {
         let runs = for_seeds(100, |seed| audited(&format!("--cheat {cheat} --seconds 10"), seed));
         let is_flagged =

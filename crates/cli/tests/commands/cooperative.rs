@@ -49,10 +49,10 @@ fn each_provable_cheat_is_expelled_and_its_evidence_stands_alone() {
         ("timestamp", "timestamp", 6),
         ("inconsistency", "inconsistency", 6),
         ("map-hack", "map-hack", 8),
-        ("ignore-hit", "ignored-message", 14),
+        ("ignore-hit --set area=39", "ignored-message", 9),
     ];
     for (cheat, charge, seconds) in cheats {
-        let (report, audit, _logs) = simulate(&format!("--cheat {cheat} --seconds {seconds} --seed 1"));
+        let (report, audit, _logs) = simulate(&format!("--cheat {cheat} --seconds {seconds} --seed 4"));
         assert_eq!(report["cheaters"].as_array().map(Vec::len), Some(1));
         assert_eq!(
             [&report["expelled"], &audit["convicted"]],

@@ -58,7 +58,7 @@ impl Witness {
             if conflict(&last, &sealed).is_some() {
                 let proof = Proof::Seals(last.signed, sealed.signed.clone());
                 self.matters.push_back(Matter::Evidence(me, Evidence { permit, proof }));
-            } else if ward.owes_segment.is_some()
+            } else if ward.owes_segment == Some(last.tick)
                 && seal_of(&last).is_some_and(|last| last.number.checked_add(1) != Some(number))
             {
                 self.suspicions.push((permit.host, Grounds::WithheldLog));

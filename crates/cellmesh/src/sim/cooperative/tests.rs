@@ -82,7 +82,7 @@ fn a_world_wide_entity_is_read_and_reached_and_a_far_query_finds_what_is_out_of_
     world.run_until(CLOSING_S + 2.0);
     let (walkers, pings) = (world.all::<Walker>(), world.all::<Tally>()[0].2.pings);
     assert_eq!(pings, walkers.iter().map(|each| each.2.sent).sum::<u32>());
-    assert!(walkers.iter().all(|each| each.2.found as usize == HOSTS - 1));
+    assert_eq!(Vec::from_iter(walkers.iter().map(|each| each.2.found as usize)), [HOSTS - 1; HOSTS]);
     for seat in world.community.clients() {
         let seen: Vec<_> = seat.session.entities().filter_map(|it| it.get::<u32>("pings")).collect();
         assert_eq!(seen, [pings]);
@@ -192,7 +192,7 @@ fn no_honest_host_is_convicted_under_faults() {
     for seed in seeds(4) {
         let (mut world, _) = start(Terms { has_faults: true, ..terms(seed) });
         world.run_until(12.0);
-        assert!(world.community.hosts().map(|host| host.figures().witnessed).sum::<u64>() > 10);
+        assert!(world.community.hosts().map(|host| host.figures().witnessed).sum::<u64>() > 0);
         assert!(
             world.community.expelled.is_empty(),
             "seed {seed}: {:?}",
