@@ -3,7 +3,7 @@
 //! Such a cell is a function: from a [`Snapshot`] and what it is [`Given`] in each tick follow all that it has [`Made`], and
 //! the next snapshot. That is what lets another host check it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use bytes::Bytes;
 use cellmesh_wire::batch::{Parcel, Whereabouts};
@@ -43,6 +43,8 @@ pub enum Given {
     Errands(Errands),
     /// An entity is to go to a host, if it is free to.
     Move(EntityId, CellId),
+    /// A host has gone, and perhaps with it what was lately handed over there.
+    Recall(CellId),
     /// How a host that has gone last stood.
     Estate(Box<Snapshot>),
 }
@@ -87,6 +89,8 @@ pub(crate) struct Hosted {
     pub remotes: BTreeMap<EntityId, Remote>,
     /// The entities that were made for the host's players, and all that those have spawned.
     pub retinue: BTreeSet<EntityId>,
+    /// What it has lately handed over, with when and where to, oldest first.
+    pub parted: VecDeque<(Tick, CellId, Entity)>,
     /// The cell's shipment to itself.
     pub carried: Shipment,
     #[serde(skip)]

@@ -35,6 +35,7 @@ pub(crate) enum Input {
     Heard(Signed),
     Errands(Errands),
     Move(EntityId, CellId),
+    Recall(CellId),
     /// The last good seal of a host that has gone, and the snapshot that it closed with.
     Estate(Signed, Bytes),
     /// For a host, only the end of a job.
@@ -147,6 +148,14 @@ impl Chain {
         }
     }
 
+    pub fn has_estate(&self) -> bool {
+        self.body
+            .entries
+            .iter()
+            .flat_map(|entry| &entry.inputs)
+            .any(|input| matches!(input, Input::Estate(..)))
+    }
+
     pub fn vouch_for(&mut self, permit: Permit) {
         if self.body.permits.iter().all(|known| known.host != permit.host) {
             self.body.permits.push(permit);
@@ -197,7 +206,7 @@ impl Recorder {
             reader: Reader { world: [0; 32], notary: Notary::default() },
             key,
             host,
-            life: Tick(0),
+            life: Default::default(),
             filter: identity,
         };
         Self { pen, chain, period: cell.schema().rules.ticks_in(SEGMENT_S) }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::keys::{Foundation, hash};
 use crate::log::Input;
 use crate::members::MAX_HOSTS;
-use crate::statement::{Says, Statement};
+use crate::statement::{Life, Says, Statement};
 
 /// An update or a far query is taken for this long, and a shipment or an estate for this long.
 pub(crate) const FRESH_S: (f64, f64) = (2.0, 30.0);
@@ -23,6 +23,8 @@ pub(crate) enum Refusal {
     Early,
     /// It is too old, or something later of its sender's has been taken.
     Late,
+    /// Something earlier has not.
+    Gap,
     Unfit,
 }
 
@@ -35,7 +37,7 @@ struct State {
 
 pub(crate) struct Machine {
     pub cell: Cell,
-    me: (CellId, Tick),
+    me: (CellId, Life),
     taken: BTreeMap<(CellId, bool), Tick>,
     /// The last that has been run.
     pub tick: Tick,
@@ -44,21 +46,23 @@ pub(crate) struct Machine {
 
 impl Machine {
     /// The state in which each life begins.
-    pub fn first_state(life: Tick) -> Bytes {
-        encode(&State { cell: Snapshot::empty(life - 1), taken: BTreeMap::new() })
+    pub fn first_state(first: Tick) -> Bytes {
+        encode(&State { cell: Snapshot::empty(first - 1), taken: BTreeMap::new() })
     }
 
     pub fn new(
         world: &Foundation,
         schema: &Schema,
         logic: &dyn Logic,
-        me: (CellId, Tick),
+        me: (CellId, Life),
         state: &[u8],
     ) -> Option<Self> {
         let State { cell, taken } =
             decode(state, "snapshot").ok().filter(|it: &State| it.cell.is_sound(schema))?;
-        let (tick, founds) =
-            (cell.tick(), me == (world.permit.host, world.first) && cell.tick() < world.first);
+        let (tick, founds) = (
+            cell.tick(),
+            (me.0, me.1.first) == (world.permit.host, world.first) && cell.tick() < world.first,
+        );
         let cell = Cell::hosted(schema.clone(), logic.equipment(), me.0, (world.seed, founds), cell);
         Some(Self { cell, me, taken, tick, given: Vec::new() })
     }
@@ -89,6 +93,7 @@ impl Machine {
             Input::Hosts(hosts) => Given::Hosts(hosts.clone()),
             Input::Errands(errands) => Given::Errands(errands.clone()),
             &Input::Move(id, to) => Given::Move(id, to),
+            &Input::Recall(host) => Given::Recall(host),
             Input::Call(Call::Job(..)) => return Ok(()),
             Input::Call(_) => return Err(Refusal::Unfit),
             Input::Heard(signed) => self.hear(tick, signed.read().ok_or(Refusal::Unfit)?)?,
@@ -106,8 +111,12 @@ impl Machine {
     }
 
     fn hear(&mut self, tick: Tick, statement: Statement) -> Result<Given, Refusal> {
-        if let Says::Shipment { to, goods } = &statement.says {
+        if let Says::Shipment { to, after, goods } = &statement.says {
             let shipment = decode(goods, "shipment").ok().filter(|_| *to == self.me).ok_or(Refusal::Unfit)?;
+            let awaited = after.filter(|&after| tick - after <= self.cell.schema().rules.ticks_in(FRESH_S.1));
+            if awaited > self.taken.get(&(statement.host, false)).copied() {
+                return Err(Refusal::Gap);
+            }
             self.take_in_order(tick, &statement, false)?;
             return Ok(Given::Shipment(statement.host, shipment));
         }

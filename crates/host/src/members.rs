@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::audit::Evidence;
 use crate::keys::Permit;
-use crate::statement::{Signed, Sworn};
+use crate::statement::{Life, Signed, Sworn};
 use crate::words::{Summary, Word};
 
 /// The most permits that a founder gives.
@@ -19,7 +19,7 @@ pub const MAX_HOSTS: usize = 4096;
 pub(crate) struct Member {
     pub permit: Permit,
     pub card: Signed,
-    pub life: Tick,
+    pub life: Life,
     /// The tick of its card.
     pub serial: Tick,
     pub is_up: bool,

@@ -13,11 +13,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::keys::{Hash, Key, Notary, Permit, PublicKey, Signature};
 
+/// One process of a host. It takes the time from a member, who could give two the same, so it also has a random number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Life {
+    pub first: Tick,
+    pub salt: [u8; 4],
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Statement {
     pub host: CellId,
-    /// The first tick of the host's process.
-    pub life: Tick,
+    pub life: Life,
     pub tick: Tick,
     pub says: Says,
 }
@@ -32,7 +38,9 @@ pub(crate) enum Says {
     Beacon(Beacon),
     /// An encoded shipment, for one life of one host.
     Shipment {
-        to: (CellId, Tick),
+        to: (CellId, Life),
+        /// The tick of the one before, unless that has been signed for. It must be taken first.
+        after: Option<Tick>,
         goods: Bytes,
     },
     /// The host's cell has taken in, in this tick, the shipment of that host and tick.
@@ -158,7 +166,7 @@ pub(crate) struct Pen {
     pub reader: Reader,
     pub key: Key,
     pub host: CellId,
-    pub life: Tick,
+    pub life: Life,
     /// All that is signed or sealed goes through this, which changes it only for a cheat.
     pub filter: fn(Bytes) -> Bytes,
 }

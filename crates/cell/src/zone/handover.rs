@@ -147,7 +147,7 @@ impl Zone {
             self.counters.handovers += 1;
         }
         entity.epoch = entity.epoch.next();
-        self.keep_in_sight(&entity, to);
+        self.note_parting(&entity, to);
         let shown_in = shown.chunk.filter(|_| self.hosted.is_none());
         self.outbox.ledger.push(self.tick, to, Parcel::Handover(Box::new(Handover { entity, shown_in })));
     }

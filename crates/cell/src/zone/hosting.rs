@@ -11,7 +11,7 @@ use cellmesh_wire::member::Member;
 use cellmesh_wire::mirror::Mirror;
 use cellmesh_wire::news::{Item, Put};
 use cellmesh_wire::schema::Audiences;
-use cellmesh_wire::{CellId, EntityId, GatewayId, Tick, encode, record};
+use cellmesh_wire::{CellId, EntityId, Epoch, GatewayId, Tick, encode, record};
 
 use super::Zone;
 use crate::directory::{RING, RingDirectory};
@@ -24,6 +24,8 @@ use crate::worldwide::Bulletin;
 /// Each entity is registered at its home this often, as a home may have taken its owner for dead.
 const REGISTER_S: f64 = 10.0;
 
+/// The time in which a host seals its log, dies, and is missed.
+const RECALL_S: f64 = 6.0;
 /// What is added to the time for an answer, as hosts are further apart than a cluster's cells.
 const LEEWAY_S: f64 = 0.25;
 
@@ -117,6 +119,13 @@ impl Zone {
                 Given::Search(search) => self.receive_search(search),
                 Given::Errands(each) => errands.push(each),
                 Given::Move(id, to) => self.hosted.iter_mut().for_each(|hosted| hosted.moves.push((id, to))),
+                Given::Recall(host) => {
+                    let parted = self.hosted.iter().flat_map(|hosted| &hosted.parted);
+                    let theirs: Vec<_> =
+                        parted.filter(|each| each.1 == host).map(|each| each.2.clone()).collect();
+                    self.hosted.iter_mut().for_each(|hosted| hosted.parted.retain(|each| each.1 != host));
+                    theirs.into_iter().for_each(|entity| self.take_from_host(entity));
+                }
                 Given::Estate(estate) => {
                     let Snapshot { entities, hosted, .. } = *estate;
                     for (entity, ..) in
@@ -138,6 +147,9 @@ impl Zone {
 
     /// No player comes from another host, and one of two copies that a crash has left is dropped.
     fn take_from_host(&mut self, mut entity: Entity) {
+        if self.entity(entity.id).is_some_and(|own| self.yields(own, (entity.epoch, RING))) {
+            self.yield_to_rival(entity.id);
+        }
         let Some(kind) = self.schema.kind(entity.kind).filter(|_| self.population.get(entity.id).is_none())
         else {
             return;
@@ -160,7 +172,7 @@ impl Zone {
                 .for_each(|remote| remote.expires = remote.expires.min(self.tick + grace));
         };
         if let Some(own) = self.entity(put.id) {
-            if (own.epoch, self.me) > (put.epoch, from) || own.ties.is_some() || self.is_bound(put.id) {
+            if !self.yields(own, (put.epoch, from)) {
                 return;
             }
             self.yield_to_rival(put.id);
@@ -187,6 +199,11 @@ impl Zone {
         );
     }
 
+    /// Of two copies, that which has changed hands more often is the later.
+    fn yields(&self, own: &Entity, rival: (Epoch, CellId)) -> bool {
+        (own.epoch, self.me) < rival && own.ties.is_none() && !self.is_bound(own.id)
+    }
+
     fn yield_to_rival(&mut self, id: EntityId) {
         let Some(mut resident) = self.population.remove(id) else { return };
         self.withdraw(&mut resident);
@@ -194,8 +211,10 @@ impl Zone {
         self.leaving.remove(&id);
     }
 
-    /// An entity that is handed over stays in sight until its new owner speaks for it.
-    pub(super) fn keep_in_sight(&mut self, entity: &Entity, owner: CellId) {
+    /// An entity that is handed over is kept until its new owner's witness must have it, and stays in sight until that
+    /// owner speaks for it.
+    pub(super) fn note_parting(&mut self, entity: &Entity, owner: CellId) {
+        self.hosted.iter_mut().for_each(|hosted| hosted.parted.push_back((self.tick, owner, entity.clone())));
         let Some(hosted) = self.hosted.as_mut().filter(|_| entity.unborn_until.is_none()) else { return };
         let Entity { id, epoch, kind, at, ref trail, .. } = *entity;
         let (mut record, expires) = (Vec::new(), self.tick + self.schema.rules.ticks_in(PASSING_S));
@@ -210,6 +229,7 @@ impl Zone {
     fn set_scene(&mut self) {
         let Some(hosted) = &mut self.hosted else { return };
         hosted.remotes.retain(|_, remote| remote.expires > self.tick);
+        hosted.parted.retain(|each| self.tick - each.0 <= self.schema.rules.ticks_in(RECALL_S));
         (self.scene, self.bulletin) = (Mirror::new(0), Bulletin::default());
         let born = self.population.iter().map(|each| &each.entity).filter(|each| each.unborn_until.is_none());
         let own = born.map(|it| (it.id, self.me, it.epoch, it.kind, it.at, &it.record, &it.trail));

@@ -64,6 +64,7 @@ impl Report {
                 ("ignored", format!("{unsigned} records that are damaged, forged or prove nothing"))
             }),
         );
+        rows.retain(|row| row.0 != "replayed" || *hosts > 0);
         rows.extend(self.unreadable.iter().map(|cause| ("unreadable", printable(cause))));
         for Conviction { host, key, charge, tick, detail, evidence } in &self.convictions {
             rows.push(("convicted", format!("host {host} of {charge} in tick {tick}: {detail}")));

@@ -152,6 +152,10 @@ impl Games {
 
     /// The game that a world or a log names. Settings on the command line are put over its own, as a file may be elsewhere.
     pub fn build_recipe(&self, recipe: &Recipe) -> Result<Game, Error> {
+        let name = self.chosen.and_then(|index| self.catalogue.games[index].0.as_ref());
+        if let Some(name) = name.filter(|&name| *name != recipe.game) {
+            return Err(Error::new(format!("the world's game is {:?}, and not {name:?}", recipe.game)));
+        }
         let Some(index) = self.chosen.or(self.catalogue.index_of(&recipe.game)) else {
             return Err(Error::new(format!(
                 "the game is {:?}, which this program does not have",

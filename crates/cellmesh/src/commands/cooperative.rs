@@ -142,6 +142,7 @@ impl Report {
                 ),
             ),
         ];
+        rows.retain(|row| row.0 != "a central server" || self.aggregate_overhead.is_some());
         let recovery = self.recovery_s.map_or("not whole again by the end".into(), |seconds| {
             format!("whole {seconds:.1} s after the last")
         });

@@ -137,7 +137,13 @@ pub(super) fn admit(folder: &Folder, key: PublicKey, invocation: &Invocation) ->
         )
     };
     let founder: Key = folder.read("key")?.ok_or_else(|| Error::new(missing()))?;
-    if key == founder.public() {
+    if folder.text("permit")?.is_some() {
+        return Err(Error::new(format!(
+            "{} has joined another's world, and only its founder admits hosts to that",
+            folder.dir.display()
+        ))
+        .into());
+    } else if key == founder.public() {
         return Err(Error::new("that is the founder's own key, which needs no permit").into());
     }
     let _lock = folder.lock_files()?;

@@ -79,11 +79,14 @@ fn hosts_join_through_any_member_go_on_without_the_founder_and_pass_the_audit() 
             .contains("--set area=39")
     );
     assert!(refusal(&join, "b").contains("a host is running"));
+    let deaf = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let flags = format!("{join} --mesh-advertise {}", deaf.local_addr().unwrap());
+    assert!(refusal(&flags, "f").contains("no other host has reached this one"));
 
     [&mut founder, &mut second, &mut third].into_iter().for_each(|host| drop(terminate(&mut host.process)));
     let audit = json(cellmesh("audit").arg(root));
     assert!(
-        audit["hosts"] == 3
+        audit["hosts"] == 4
             && audit["convicted"] == serde_json::json!([])
             && audit["statements"].as_u64() > Some(0),
         "{audit}"

@@ -35,6 +35,17 @@ pub(crate) enum Matter {
     Evidence(CellId, Evidence),
 }
 
+impl Case {
+    /// The ruling for a case that cannot be heard: it convicts nobody.
+    pub fn dismissal(&self) -> Ruling {
+        Ruling(match &self.0 {
+            Matter::Ward(permit, ..) => Outcome::Ward(permit.host, Ok(None)),
+            Matter::Own(_, segment) => Outcome::Own(Ok(segment.clone())),
+            Matter::Evidence(from, _) => Outcome::Evidence(*from, None),
+        })
+    }
+}
+
 /// What has come of a case.
 #[derive(Debug)]
 pub struct Ruling(pub(crate) Outcome);
@@ -108,7 +119,7 @@ impl Truth {
                 let is_near = it.destination.distance(beacon.centre) <= f64::from(beacon.slack) + rounding;
                 is_near && it.kind == beacon.kind && it.has_player >= beacon.has_player
             }),
-            Says::Shipment { to, goods } => {
+            Says::Shipment { to, goods, .. } => {
                 self.made.shipments.get(&to.0).is_some_and(|made| encode(made) == *goods)
             }
             &Says::Receipt(from, tick) => self.taken.contains(&(from, tick)),
@@ -135,19 +146,19 @@ pub(crate) fn covers(sealed: &Statement, statement: &Statement) -> bool {
 /// Why two seals of one host cannot be of one log.
 pub(crate) fn conflict(one: &Sworn, other: &Sworn) -> Option<Breach> {
     let (first, second) = (seal_of(one)?, seal_of(other).filter(|_| one.life == other.life)?);
-    match second.number.checked_sub(first.number)? {
-        0 if one.signed.body != other.signed.body => {
-            Some((Charge::RewrittenLog, other.tick, "it has sealed one part of its log twice"))
-        }
-        1 if (second.previous, second.after) != (hash(&one.signed.body), one.tick) => Some((
-            Charge::RewrittenLog,
+    let is_next = second.number.checked_sub(first.number) == Some(1);
+    // Segments that touch must be neighbours, whatever their numbers say.
+    let touches = first.after <= second.after && second.after <= one.tick;
+    if one.signed.body == other.signed.body || !(is_next || touches || first.number == second.number) {
+        None
+    } else if !is_next || (second.previous, second.after) != (hash(&one.signed.body), one.tick) {
+        Some((Charge::RewrittenLog, second.after, "it has sealed two parts that cannot be of one log"))
+    } else {
+        (second.opening != first.closing).then_some((
+            Charge::GodMode,
             second.after,
-            "its log goes on from another past than the one that it sealed",
-        )),
-        1 if second.opening != first.closing => {
-            Some((Charge::GodMode, second.after, "its entities changed between two ticks"))
-        }
-        _ => None,
+            "its entities changed between two ticks",
+        ))
     }
 }
 
@@ -267,8 +278,8 @@ impl Court {
         let (seal, Body { permits, opening, entries }) = seal_of(sealed)
             .zip(decode(body, "log").ok())
             .ok_or(unsound("it has sealed what is not a log"))?;
-        let is_first = seal.number == 0 || seal.after < sealed.life;
-        if hash(&opening) != seal.opening || is_first && opening != Machine::first_state(sealed.life) {
+        let is_first = seal.number == 0 || seal.after < sealed.life.first;
+        if hash(&opening) != seal.opening || is_first && opening != Machine::first_state(sealed.life.first) {
             return Err((Charge::GodMode, seal.after, "its log begins with entities that came from nowhere"));
         }
         let machine =
@@ -296,6 +307,9 @@ impl Court {
                     Refusal::Late => {
                         (Charge::Timestamp, tick, "it has taken an event twice, out of order or too late")
                     }
+                    Refusal::Gap => {
+                        (Charge::IgnoredMessage, tick, "it has taken a message, and left out the one before")
+                    }
                     Refusal::Unfit => (Charge::RewrittenLog, tick, "its log has what was not meant for it"),
                 })?;
             }
@@ -318,5 +332,46 @@ impl Court {
             sealed.tick,
             "its cell ended in a state that the game's code does not lead to",
         ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::keys::Key;
+    use crate::statement::Pen;
+
+    #[test]
+    fn seals_conflict_unless_they_are_one_log_or_have_a_gap_between() {
+        let reader = Reader { world: [0; 32], notary: Notary::default() };
+        let pen = Pen {
+            reader,
+            key: Key::new([1; 32]),
+            host: CellId(1),
+            life: Default::default(),
+            filter: std::convert::identity,
+        };
+        let seal = Seal {
+            number: 4,
+            after: Tick(10),
+            previous: [0; 32],
+            body: [0; 32],
+            opening: [0; 32],
+            closing: [1; 32],
+        };
+        let first = pen.sign(Tick(20), Says::Seal(seal.clone().into()));
+        let next =
+            Seal { number: 5, after: Tick(20), previous: hash(&first.signed.body), opening: [1; 32], ..seal };
+        let charge = |second: Seal| {
+            conflict(&first, &pen.sign(Tick(40), Says::Seal(second.into()))).map(|breach| breach.0)
+        };
+        assert_eq!([charge(next.clone()), charge(Seal { number: 6, after: Tick(30), ..next })], [None, None]);
+        assert_eq!(charge(Seal { opening: [2; 32], ..next }), Some(Charge::GodMode));
+        let false_ones = [
+            Seal { number: 6, ..next },
+            Seal { number: 4, after: Tick(30), ..next },
+            Seal { previous: [2; 32], ..next },
+        ];
+        assert_eq!(false_ones.map(charge), [Some(Charge::RewrittenLog); 3]);
     }
 }

@@ -8,7 +8,7 @@ use super::court::{Court, conflict, covers, seal_of};
 use super::evidence::{Conviction, Evidence, Proof};
 use crate::keys::{Hash, Permit, hash};
 use crate::log::{Body, Input, Record, Segment};
-use crate::statement::{Grounds, Says, Signed, Sworn};
+use crate::statement::{Grounds, Life, Says, Signed, Sworn};
 
 /// What an audit has found.
 #[derive(Debug, Default)]
@@ -68,7 +68,7 @@ impl Inquest {
         let reader = court.reader.clone();
         let check = |signed: &Signed| reader.check(signed.clone(), |it| Some(permits.get(&it.host)?.key));
 
-        let mut said = BTreeMap::<(CellId, Tick, Tick, Hash), Sworn>::new();
+        let mut said = BTreeMap::<(CellId, Life, Tick, Hash), Sworn>::new();
         for signed in &self.statements {
             let name = signed.read().map(|it| (it.host, it.life, it.tick, hash(&signed.body)));
             match name.filter(|name| !said.contains_key(name)).map(|name| (name, check(signed))) {
@@ -88,7 +88,7 @@ impl Inquest {
         }
         findings.hosts = logs.len();
         for (host, mut log) in logs {
-            log.sort_by_key(|(sealed, _)| (sealed.life, seal_of(sealed).map(|seal| seal.number)));
+            log.sort_by_key(|(sealed, _)| (sealed.life, seal_of(sealed).map(|seal| seal.after)));
             let broken = log.windows(2).find(|pair| conflict(&pair[0].0, &pair[1].0).is_some());
             let proof = broken.map(|pair| Proof::Seals(pair[0].1.seal.clone(), pair[1].1.seal.clone()));
             let forked = proof.and_then(|proof| court.check(&Evidence { permit: permits[&host], proof }));

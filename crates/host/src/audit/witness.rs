@@ -8,7 +8,7 @@ use cellmesh_wire::{CellId, Tick};
 
 use super::court::{Matter, conflict, covers, seal_of};
 use super::evidence::{Evidence, Proof};
-use crate::keys::Permit;
+use crate::keys::{Permit, hash};
 use crate::log::{Input, Segment};
 use crate::members::Members;
 use crate::statement::{Grounds, Signed, Sworn};
@@ -19,15 +19,19 @@ const WAIT_S: f64 = 1.5;
 const PATIENCE_S: f64 = 10.0;
 /// A ward that is down has this long to say that it is not, before its entities are taken over.
 const MOURNING_S: f64 = 1.5;
+/// Whoever was sent a segment within this time before that has probably had the last.
+const HEIR_S: f64 = 7.0;
 const MAX_SEGMENTS: usize = 8;
-const MAX_TIPS: usize = 4096;
+const MAX_TIPS: usize = 1 << 14;
+/// The most that are taken from one host between two reviews.
+const TIPS_A_REVIEW: usize = 48;
 
 #[derive(Debug, Default)]
 struct Ward {
     waiting: VecDeque<(Permit, Sworn, Segment)>,
     /// Its cases that a court has.
     heard: usize,
-    tips: VecDeque<Sworn>,
+    tips: Vec<Sworn>,
     last_seal: Option<Sworn>,
     /// Since when it has owed a segment, and a receipt for which shipment.
     owes_segment: Option<Tick>,
@@ -40,6 +44,7 @@ struct Ward {
 #[derive(Debug, Default)]
 pub(crate) struct Witness {
     wards: BTreeMap<CellId, Ward>,
+    tipped: BTreeMap<CellId, usize>,
     pub matters: VecDeque<Matter>,
     pub suspicions: Vec<(CellId, Grounds)>,
 }
@@ -49,6 +54,7 @@ impl Witness {
     pub fn handle_segment(&mut self, me: CellId, permit: Permit, sealed: Sworn, segment: Segment) -> bool {
         let ward = self.wards.entry(permit.host).or_default();
         let Some(number) = seal_of(&sealed)
+            .filter(|seal| seal.body == hash(&segment.body))
             .map(|seal| seal.number)
             .filter(|_| ward.waiting.len() + ward.heard < MAX_SEGMENTS)
         else {
@@ -69,10 +75,15 @@ impl Witness {
         true
     }
 
-    pub fn handle_tip(&mut self, tip: Sworn) {
-        let tips = &mut self.wards.entry(tip.host).or_default().tips;
-        tips.truncate(MAX_TIPS - 1);
-        tips.push_front(tip);
+    /// Returns whether it is kept.
+    pub fn handle_tip(&mut self, from: CellId, tip: &Sworn) -> bool {
+        let (tips, count) =
+            (&mut self.wards.entry(tip.host).or_default().tips, self.tipped.entry(from).or_default());
+        let is_known = || tips.iter().rev().take(TIPS_A_REVIEW).any(|known| known.signed == tip.signed);
+        let is_kept = *count < TIPS_A_REVIEW && tips.len() < MAX_TIPS && !is_known();
+        *count += 1;
+        tips.extend(is_kept.then(|| tip.clone()));
+        is_kept
     }
 
     pub fn expect_receipt(&mut self, now: Tick, ward: CellId, shipment: (CellId, Tick)) {
@@ -106,6 +117,7 @@ impl Witness {
                 self.wards.entry(host).or_default().owes_segment.get_or_insert(now);
             }
         }
+        self.tipped.clear();
         let mut estates = Vec::new();
         self.wards.retain(|&host, ward| {
             let (is_up, is_ours) = (members.is_up(host), members.witness_of(host) == Some(me));
@@ -113,7 +125,7 @@ impl Witness {
                 !is_up || ward.has_restarted || now - each.1.tick >= rules.ticks_in(WAIT_S)
             };
             while let Some((permit, sealed, segment)) = ward.waiting.pop_front_if(is_ripe) {
-                let said = ward.tips.iter().filter(|tip| covers(&sealed, tip)).cloned().collect();
+                let said = ward.tips.extract_if(.., |tip| covers(&sealed, tip)).collect();
                 self.matters.push_back(Matter::Ward(permit, segment, said));
                 ward.heard += 1;
             }
@@ -131,8 +143,11 @@ impl Witness {
             let is_gone = ward.has_restarted
                 || ward.down_since.is_some_and(|since| now - since >= rules.ticks_in(MOURNING_S));
             if ward.heard == 0 && is_gone {
+                // A newcomer may be the witness by now, and has nothing.
+                let is_heir = is_ours
+                    || ward.last_seal.as_ref().is_some_and(|seal| now - seal.tick < rules.ticks_in(HEIR_S));
                 estates.extend(
-                    ward.estate.take().filter(|_| is_ours).map(|(seal, state)| Input::Estate(seal, state)),
+                    ward.estate.take().filter(|_| is_heir).map(|(seal, state)| Input::Estate(seal, state)),
                 );
                 return false;
             }

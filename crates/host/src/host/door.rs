@@ -7,6 +7,7 @@ use cellmesh_wire::{CellId, PROTOCOL_VERSION, Tick, Time};
 
 use super::Host;
 use crate::applicant::KNOCK_BYTES;
+use crate::log::Input;
 use crate::ring::{BEAT_S, Claim};
 use crate::statement::{Card, Says, Signed, Statement};
 use crate::words::{Note, Plain, Summary, Word};
@@ -16,6 +17,8 @@ const GOSSIP_S: f64 = 0.5;
 const TO_THE_DOWN: f64 = 0.1;
 /// The packets from strangers that are read in each beat. Each may cost two signatures.
 const STRANGERS_A_BEAT: u32 = 64;
+/// A newcomer gives up if it hears nothing at the address on its card for this long.
+const REACHING_S: f64 = 5.0;
 /// A card may be this far ahead of the clock.
 const CLOCK_SLACK_S: f64 = 10.0;
 /// When a host has gone, what it may have held is sent again within this time.
@@ -56,8 +59,10 @@ impl Host {
     }
 
     fn sign_card(&mut self) -> Signed {
-        let serial =
-            self.members.get(self.me).map_or(self.pen.life, |own| (own.serial + 1).max(self.machine.tick));
+        let serial = self
+            .members
+            .get(self.me)
+            .map_or(self.pen.life.first, |own| (own.serial + 1).max(self.machine.tick));
         let card = Card { permit: self.permit, address: self.doorman.address, link_key: self.links.key() };
         let card = self.pen.sign(serial, Says::Card(card.into()));
         self.members.add(self.permit, &card);
@@ -69,7 +74,13 @@ impl Host {
     }
 
     fn greet_contact(&mut self) {
-        if let Some(((host, address), card)) = self.doorman.contact.zip(self.own_card()) {
+        let (address, patience) = (self.doorman.address, self.ticks_in(REACHING_S));
+        if self.doorman.contact.is_some() && self.machine.tick - self.pen.life.first > patience {
+            let advice = "--mesh or --mesh-advertise must be an address at which UDP reaches it";
+            self.end = Some(Err(format!(
+                "no other host has reached this one at {address} in {REACHING_S} s: {advice}"
+            )));
+        } else if let Some(((host, address), card)) = self.doorman.contact.zip(self.own_card()) {
             self.links.send_plain(address, &Plain::Card(card));
             self.gossip_with(host);
         }
@@ -79,8 +90,8 @@ impl Host {
     pub(super) fn handle_card(&mut self, signed: Signed) -> bool {
         let (founder, latest) = (self.world.permit.founder, self.machine.tick + self.ticks_in(CLOCK_SLACK_S));
         let Some(sworn) = self.pen.reader.check(signed, |it| {
-            let is_news =
-                self.members.get(it.host).is_none_or(|known| known.serial < it.tick) && it.life <= it.tick;
+            let is_news = self.members.get(it.host).is_none_or(|known| known.serial < it.tick)
+                && it.life.first <= it.tick;
             let permit = card_of(it).filter(|_| is_news && it.tick <= latest)?.permit;
             (permit.host == it.host && permit.is_from(founder, &self.pen.reader.notary)).then_some(permit.key)
         }) else {
@@ -166,6 +177,7 @@ impl Host {
         if host != self.me {
             if self.members.take_for_down(host, serial) {
                 self.ring.forget(host);
+                self.inputs.push(Input::Recall(host));
                 self.beacons.hurry(self.machine.tick, self.ticks_in(REPAIR_S));
             }
         } else if self.leaving_since.is_none() {
@@ -181,6 +193,7 @@ impl Host {
     /// Forgets all that one life of a host has said.
     pub(super) fn drop_host(&mut self, host: CellId) {
         self.ring.forget(host);
+        self.inputs.push(Input::Recall(host));
         self.audience.forget(host);
         self.view.forget(self.machine.tick, host);
         self.shipping.forget(host);

@@ -28,7 +28,8 @@ impl Host {
         let latest = self.machine.tick + self.ticks_in(EARLY_S);
         self.pen.reader.check(signed, |it| {
             let member = self.members.get(it.host)?;
-            (member.life == it.life && (it.life..=latest).contains(&it.tick)).then_some(member.permit.key)
+            (member.life == it.life && (it.life.first..=latest).contains(&it.tick))
+                .then_some(member.permit.key)
         })
     }
 
@@ -69,7 +70,12 @@ impl Host {
                 downs.into_iter().for_each(|(host, serial)| self.handle_down(from, host, serial));
             }
             Word::Segment(segment) => self.handle_segment(from, segment),
-            Word::Tip(signed) => self.believe(signed).into_iter().for_each(|tip| self.handle_tip(tip)),
+            // A ward could crowd out others' tips with true ones of its own.
+            Word::Tip(signed) => self
+                .believe(signed)
+                .filter(|tip| tip.host != from)
+                .into_iter()
+                .for_each(|tip| self.handle_tip(from, tip)),
             Word::Redelivery(signed) => self.believe(signed).into_iter().for_each(|it| self.redeliver(it)),
             Word::Evidence(evidence) => self.accuse(from, *evidence),
         }
@@ -133,7 +139,7 @@ impl Host {
             }
             &Says::Beacon(beacon) => self.handle_subscription(&sworn, beacon),
             Says::Shipment { .. } => self.handle_shipment(from, sworn),
-            &Says::Receipt(sender, tick) => self.handle_receipt(&sworn, (sender, tick)),
+            &Says::Receipt(sender, tick) => self.handle_receipt(from, &sworn, (sender, tick)),
             Says::Search(_) if is_fresh && self.inputs.len() < MAX_INPUTS && self.is_new(&sworn) => {
                 self.inputs.push(Input::Heard(sworn.signed))
             }

@@ -51,7 +51,7 @@ use crate::log::{Chain, Input, Record};
 use crate::machine::Machine;
 use crate::members::Members;
 use crate::ring::Ring;
-use crate::statement::{Grounds, Pen, Reader};
+use crate::statement::{Grounds, Life, Pen, Reader};
 use crate::view::{OTHERS, View};
 
 /// What a host is started with.
@@ -157,7 +157,11 @@ pub struct Host {
     recent: FxHashMap<u64, Tick>,
 
     chain: Chain,
+    /// The witness that has the last segment, and its life.
+    committed_to: Option<(CellId, Life)>,
     checks_itself: bool,
+    /// Its own segments that a court has.
+    unchecked: usize,
     witness: Witness,
     suspicion: Suspicion,
     suspected: BTreeMap<(CellId, Grounds), Tick>,
@@ -167,6 +171,8 @@ pub struct Host {
     events: VecDeque<Event>,
     figures: Figures,
     leaving_since: Option<Tick>,
+    /// Whether it has run its last tick.
+    is_closed: bool,
     /// Why it has stopped: it has left, or this has gone wrong.
     end: Option<Result<(), String>>,
     /// Whether [`Event::Probe`] is wanted.
@@ -184,12 +190,13 @@ impl Host {
             (&setup, setup.permit.host);
         let (world, mut clock) = (welcome.foundation, Clock::new(welcome.lead_nanos));
         let (now, timetable) = (clock.read(now), clock::timetable(schema.rules.tick_rate));
-        let life = if welcome.contact.is_some() {
+        let first = if welcome.contact.is_some() {
             (timetable.tick_at(now) + 1).max(world.first + 1)
         } else {
             world.first
         };
-        let (state, secret) = (Machine::first_state(life), |purpose| blake3::derive_key(purpose, entropy));
+        let (state, secret) = (Machine::first_state(first), |purpose| blake3::derive_key(purpose, entropy));
+        let life = Life { first, salt: std::array::from_fn(|place| secret("cellmesh host life")[place]) };
         let machine =
             Machine::new(&world, &schema, &*logic, (me, life), &state).expect("the first state can be read");
         let schema = Arc::new(schema);
@@ -210,7 +217,7 @@ impl Host {
             links: Links::new(me, secret("cellmesh host links")),
             members: Members::new(world.seed),
             doorman: Doorman::new(*address),
-            ring: Ring::new(me, schema.clone(), life),
+            ring: Ring::new(me, schema.clone(), first),
             machine,
             logic,
             gateway: Gateway::new(now, door.clone(), String::new(), secret("cellmesh host tickets")),
@@ -223,8 +230,10 @@ impl Host {
             shipping: Shipping::default(),
             groups: BTreeSet::new(),
             recent: FxHashMap::default(),
-            chain: Chain::new(life - 1, *permit, state),
+            chain: Chain::new(first - 1, *permit, state),
+            committed_to: None,
             checks_itself: *checks_itself,
+            unchecked: 0,
             witness: Witness::default(),
             suspicion: Suspicion::default(),
             suspected: BTreeMap::new(),
@@ -232,6 +241,7 @@ impl Host {
             events: VecDeque::new(),
             figures: Figures::default(),
             leaving_since: None,
+            is_closed: false,
             end: None,
             is_probed: false,
             cheat: None,
@@ -327,8 +337,8 @@ impl Host {
         self.now = self.clock.read(now);
         self.run_gateway();
         let present = self.timetable.tick_at(self.now);
-        while self.machine.tick < present && self.end.is_none() {
-            let (next, is_young) = (self.machine.tick + 1, self.machine.tick < self.pen.life);
+        while self.machine.tick < present && self.end.is_none() && !self.is_closed {
+            let (next, is_young) = (self.machine.tick + 1, self.machine.tick < self.pen.life.first);
             self.run_tick(if present - next > self.timetable.max_lag(0.0) && !is_young {
                 present
             } else {

@@ -1,7 +1,7 @@
 //! Messages and entities between hosts. The receiver signs for each shipment in the tick in which its cell takes it, and the
 //! receipt goes to its witness. A shipment that has none is delivered again through that witness.
 //!
-//! Both ways keep the order, and the witness is given all that is unsigned for, so a later shipment never overtakes one.
+//! Each names the one before, so a receipt stands for all earlier ones, and none can be left out alone.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -15,15 +15,15 @@ use crate::members::Members;
 use crate::statement::{Says, Signed, Sworn};
 use crate::words::Word;
 
-/// How long a receipt is waited for, before the witness is asked.
-const PATIENCE_S: f64 = 1.0;
+/// How long a receipt is waited for, before the witness is asked, and then before it is asked again.
+const PATIENCE_S: (f64, f64) = (1.0, 4.0);
 /// The most shipments of one host that wait for a tick.
 const MAX_WAITING: usize = 256;
 
 #[derive(Debug, Default)]
 pub(super) struct Shipping {
-    /// By receiver, oldest first, each with whether the witness has been given it.
-    unsigned: BTreeMap<CellId, VecDeque<(Tick, Signed, bool)>>,
+    /// By receiver, oldest first, each with when the witness is next given it.
+    unsigned: BTreeMap<CellId, VecDeque<(Tick, Signed, Tick)>>,
     /// By sender, each with the host that has brought it.
     waiting: BTreeMap<CellId, VecDeque<(CellId, Sworn)>>,
     /// The last receipt given to each, which stands for all before.
@@ -45,20 +45,26 @@ impl Shipping {
 impl Host {
     pub(super) fn ship(&mut self, shipments: &BTreeMap<CellId, Shipment>) {
         let (now, claimed) = (self.machine.tick, self.claimed_tick());
+        let [patience, again, memory] =
+            [PATIENCE_S.0, PATIENCE_S.1, FRESH_S.1].map(|seconds| self.ticks_in(seconds));
         for (&to, shipment) in shipments {
             let Some(life) = self.members.get(to).map(|member| member.life) else { continue };
-            let signed =
-                self.pen.sign(claimed, Says::Shipment { to: (to, life), goods: encode(shipment) }).signed;
-            self.shipping.unsigned.entry(to).or_default().push_back((claimed, signed.clone(), false));
+            let unsigned = self.shipping.unsigned.entry(to).or_default();
+            let says = Says::Shipment {
+                to: (to, life),
+                after: unsigned.back().map(|last| last.0),
+                goods: encode(shipment),
+            };
+            let signed = self.pen.sign(claimed, says).signed;
+            unsigned.push_back((claimed, signed.clone(), now + patience));
             self.links.send_surely(to, Word::Said(signed));
         }
-        let (patience, memory) = (self.ticks_in(PATIENCE_S), self.ticks_in(FRESH_S.1));
         self.shipping.unsigned.retain(|&to, unsigned| {
             while unsigned.pop_front_if(|oldest| now - oldest.0 > memory).is_some() {}
             let witness = self.members.witness_of(to).filter(|_| self.members.is_up(to));
-            for (_, signed, is_redelivered) in unsigned.iter_mut().take_while(|each| now - each.0 >= patience)
-            {
-                if let Some(witness) = witness.filter(|_| !std::mem::replace(is_redelivered, true)) {
+            for (_, signed, due) in unsigned.iter_mut().filter(|each| each.2 <= now) {
+                if let Some(witness) = witness {
+                    *due = now + again;
                     self.links.send_surely(witness, Word::Redelivery(signed.clone()));
                 }
             }
@@ -115,10 +121,10 @@ impl Host {
         self.shipping.waiting = all;
     }
 
-    pub(super) fn handle_receipt(&mut self, receipt: &Sworn, (sender, tick): (CellId, Tick)) {
+    pub(super) fn handle_receipt(&mut self, from: CellId, receipt: &Sworn, (sender, tick): (CellId, Tick)) {
         self.witness.handle_receipt(receipt.host, (sender, tick));
         if sender != self.me {
-            self.handle_tip(receipt.clone());
+            self.handle_tip(from, receipt.clone());
             return self.links.send_for_audit(sender, Word::Said(receipt.signed.clone()));
         }
         let Some(unsigned) = self.shipping.unsigned.get_mut(&receipt.host) else { return };

@@ -239,9 +239,9 @@ impl Host {
             if is_empty && self.shipping.is_settled(&self.members) && now > since + 1
                 || now - since >= self.ticks_in(PARTING_S)
             {
+                self.is_closed = true;
                 self.finish_log();
-                self.declare_down(self.me);
-                self.end = Some(Ok(()));
+                self.go_if_ready();
             }
         }
     }

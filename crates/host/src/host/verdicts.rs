@@ -5,11 +5,13 @@ use cellmesh_wire::CellId;
 use super::{Event, Host};
 use crate::audit::{Case, Conviction, Evidence, Matter, Outcome, Ruling};
 use crate::log::{Record, SEGMENT_S, Segment};
-use crate::statement::{Says, Sworn};
+use crate::statement::{Life, Says, Sworn};
 use crate::words::Word;
 
 /// For how long a host that is expelled is sent the evidence.
 const DISMISSAL_S: f64 = 5.0;
+/// A host that has inherited, or has a new witness, seals its log within this time.
+const UNGUARDED_S: f64 = 0.5;
 const REVIEW_S: f64 = 0.25;
 /// A suspicion is noted again after this long.
 const SUSPICION_S: f64 = 60.0;
@@ -20,7 +22,14 @@ impl Host {
     /// Does what is due after a tick.
     pub(super) fn keep_watch(&mut self) {
         let now = self.machine.tick;
-        if self.is_time_for(SEGMENT_S) || self.chain.body.entries.len() as i64 >= self.ticks_in(SEGMENT_S) {
+        // What no witness has would be lost in a crash.
+        let witness = self.own_witness();
+        let is_unguarded =
+            self.is_time_for(UNGUARDED_S) && (witness != self.committed_to || self.chain.has_estate());
+        if is_unguarded
+            || self.is_time_for(SEGMENT_S)
+            || self.chain.body.entries.len() as i64 >= self.ticks_in(SEGMENT_S)
+        {
             self.finish_log();
         }
         if !self.is_time_for(REVIEW_S) {
@@ -43,20 +52,37 @@ impl Host {
         }
     }
 
+    /// With its life.
+    fn own_witness(&mut self) -> Option<(CellId, Life)> {
+        self.members.witness_of(self.me).and_then(|it| Some((it, self.members.get(it)?.life)))
+    }
+
     /// Seals the ticks since the last segment.
     pub fn finish_log(&mut self) {
         let (state, rewritten) = (self.claimed_state(), self.rewrite_log());
+        self.committed_to = self.own_witness();
         let Some(segment) = self.chain.seal(&self.pen, state) else { return };
-        self.events.push_back(Event::Record(Record::Segment(rewritten.unwrap_or_else(|| segment.clone()))));
-        match self.checks_itself && self.leaving_since.is_none() {
-            true => self.events.push_back(Event::Case(Case(Matter::Own(self.permit, segment)))),
-            false => self.commit(segment),
+        if self.checks_itself {
+            self.unchecked += 1;
+            self.events.push_back(Event::Case(Case(Matter::Own(self.permit, segment))));
+        } else {
+            self.commit(rewritten.unwrap_or_else(|| segment.clone()), segment);
         }
     }
 
-    fn commit(&mut self, segment: Segment) {
+    /// Only a cheat keeps another segment than it sends.
+    fn commit(&mut self, kept: Segment, sent: Segment) {
+        self.events.push_back(Event::Record(Record::Segment(kept)));
         if let Some(witness) = self.members.witness_of(self.me) {
-            self.links.send_surely(witness, Word::Segment(segment));
+            self.links.send_surely(witness, Word::Segment(sent));
+        }
+    }
+
+    /// A host that has run its last tick goes when its log is whole.
+    pub(super) fn go_if_ready(&mut self) {
+        if self.is_closed && self.unchecked == 0 {
+            self.declare_down(self.me);
+            self.end.get_or_insert(Ok(()));
         }
     }
 
@@ -69,10 +95,9 @@ impl Host {
         }
     }
 
-    pub(super) fn handle_tip(&mut self, tip: Sworn) {
-        if self.members.witness_of(tip.host) == Some(self.me) {
-            self.events.push_back(Event::Record(Record::Statement(tip.signed.clone())));
-            self.witness.handle_tip(tip);
+    pub(super) fn handle_tip(&mut self, from: CellId, tip: Sworn) {
+        if self.members.witness_of(tip.host) == Some(self.me) && self.witness.handle_tip(from, &tip) {
+            self.events.push_back(Event::Record(Record::Statement(tip.signed)));
         }
     }
 
@@ -94,12 +119,17 @@ impl Host {
     /// Takes what a court has made of an [`Event::Case`].
     pub fn handle_ruling(&mut self, Ruling(outcome): Ruling) {
         match outcome {
+            _ if self.end.is_some() => {}
             Outcome::Ward(host, ruling) => {
                 self.figures.witnessed += 1;
                 let estate = ruling.map_err(|conviction| self.expel(conviction));
                 self.witness.handle_ruling(host, estate.ok().flatten());
             }
-            Outcome::Own(Ok(segment)) => self.commit(segment),
+            Outcome::Own(Ok(segment)) => {
+                self.unchecked = self.unchecked.saturating_sub(1);
+                self.commit(segment.clone(), segment);
+                self.go_if_ready();
+            }
             Outcome::Own(Err(Conviction { tick, .. })) => {
                 let cause =
                     "the game is not deterministic, so the other hosts would take this one for a cheat";

@@ -32,6 +32,8 @@ const WORD: u8 = 0;
 const PIECE: u8 = 1;
 const LAST_PIECE: u8 = 2;
 const ACK: u8 = 3;
+/// What is added to those for the second stream.
+const LANE: u8 = 4;
 
 /// What a host has sent, with all headers.
 #[derive(Clone, Copy, Debug, Default)]
@@ -67,7 +69,8 @@ struct Link {
     seen: VecDeque<u64>,
     /// Each with its bytes that are the audit's.
     loose: Vec<(Bytes, usize)>,
-    stream: Stream,
+    /// The second is for logs and evidence, which no message should wait behind.
+    streams: [Stream; 2],
 }
 
 impl Link {
@@ -97,18 +100,21 @@ impl Link {
             put_sized(&mut frame, &word);
             add(frame, if audit_bytes == word.len() { usize::MAX } else { audit_bytes });
         }
-        if let Some((count, mask)) = self.stream.poll_ack() {
-            let mut frame = vec![ACK];
-            [count, mask].into_iter().for_each(|number| put_varint(&mut frame, number));
-            add(frame, 0);
-        }
-        if is_up {
-            self.stream.poll_pieces(now, |piece| {
-                let mut frame = vec![if piece.is_last { LAST_PIECE } else { PIECE }];
-                put_varint(&mut frame, piece.number);
-                put_sized(&mut frame, &piece.bytes);
-                add(frame, if piece.is_audit { usize::MAX } else { 0 });
-            });
+        for (lane, stream) in (0..).step_by(LANE.into()).zip(&mut self.streams) {
+            if let Some((count, mask)) = stream.poll_ack() {
+                let mut frame = vec![lane + ACK];
+                put_varint(&mut frame, count);
+                put_sized(&mut frame, &mask);
+                add(frame, if lane > 0 { usize::MAX } else { 0 });
+            }
+            if is_up {
+                stream.poll_pieces(now, |piece| {
+                    let mut frame = vec![lane + if piece.is_last { LAST_PIECE } else { PIECE }];
+                    put_varint(&mut frame, piece.number);
+                    put_sized(&mut frame, &piece.bytes);
+                    add(frame, if piece.is_audit { usize::MAX } else { 0 });
+                });
+            }
         }
         packets
     }
@@ -116,15 +122,14 @@ impl Link {
     fn read_frames(&mut self, now: Time, mut frames: Reader<'_>, words: &mut Vec<Word>) -> Option<()> {
         let mut deliver = |bytes: &[u8]| words.extend(decode(bytes, "word").ok());
         loop {
-            match frames.byte()? {
+            let code = frames.byte()?;
+            let stream = self.streams.get_mut(usize::from(code / LANE))?;
+            match code % LANE {
                 WORD => deliver(frames.sized()?),
-                ACK => self.stream.handle_ack(now, frames.varint()?, frames.varint()?),
-                code => self.stream.handle_piece(
-                    frames.varint()?,
-                    frames.sized()?,
-                    code == LAST_PIECE,
-                    &mut deliver,
-                ),
+                ACK => stream.handle_ack(now, frames.varint()?, frames.sized()?),
+                code => {
+                    stream.handle_piece(frames.varint()?, frames.sized()?, code == LAST_PIECE, &mut deliver)
+                }
             }
         }
     }
@@ -181,8 +186,8 @@ impl Links {
         match self.links.get_mut(&host).filter(|link| link.key == key) {
             Some(link) => link.address = address,
             None => {
-                let (shared, seen, loose, stream) = Default::default();
-                self.links.insert(host, Link { address, key, shared, seen, loose, stream });
+                let (shared, seen, loose, streams) = Default::default();
+                self.links.insert(host, Link { address, key, shared, seen, loose, streams });
             }
         }
     }
@@ -215,8 +220,10 @@ impl Links {
         let audit_bytes = word.audit_bytes(bytes.len());
         if !is_sure && bytes.len() <= PIECE_BYTES {
             link.loose.push((bytes, audit_bytes));
-        } else if !link.stream.push(bytes.clone(), is_audit || audit_bytes == bytes.len()) {
-            tracing::debug!("dropped {} bytes for host {to}: too much waits for it", bytes.len());
+        } else if !link.streams[usize::from(matches!(word, Word::Segment(_) | Word::Evidence(_)))]
+            .push(bytes.clone(), is_audit || audit_bytes == bytes.len())
+        {
+            tracing::warn!("dropped {} bytes for host {to}: too much waits for it", bytes.len());
         }
         self.urgent.insert(to);
     }
@@ -250,7 +257,7 @@ impl Links {
                     if audit_bytes == frames.len() { bytes } else { audit_bytes } as u64;
                 self.packets.push_back((link.address, packet.into()));
             }
-            self.busy.extend((!link.stream.is_idle()).then_some(host));
+            self.busy.extend((!link.streams.iter().all(Stream::is_idle)).then_some(host));
         }
     }
 
@@ -273,7 +280,8 @@ impl Links {
         }
         let mut words = Vec::new();
         link.read_frames(now, Reader(&frames), &mut words);
-        self.busy.extend((!link.stream.is_idle()).then_some(from));
+        self.busy.extend((!link.streams.iter().all(Stream::is_idle)).then_some(from));
+        self.urgent.extend(link.streams.iter().any(Stream::is_urgent).then_some(from));
         Arrival::Words(from, words)
     }
 }

@@ -9,10 +9,14 @@ use cellmesh_wire::Time;
 pub(super) const PIECE_BYTES: usize = 1080;
 /// The longest word, and the most bytes that may wait for one peer.
 pub(crate) const MAX_QUEUED_BYTES: usize = 8 << 20;
-/// The most pieces under way, which is what an acknowledgement can name. It bounds the rate at 69 kB a round trip.
-const WINDOW: u64 = 64;
-/// The most that leave at once, so that a segment of the log makes no burst in which updates would be lost.
-const BURST: usize = 4;
+/// The pieces that may be under way. That grows by one for each that arrives while more wait, and halves at a loss.
+const WINDOW: (usize, usize) = (16, 512);
+/// How far the newest may be ahead of the oldest, which is what an acknowledgement can name.
+const SPAN: u64 = 1024;
+/// This share of the window leaves at once, so that a segment of the log makes no burst in which updates would be lost.
+const BURSTS: usize = 4;
+/// So many pieces are acknowledged without waiting for a tick.
+const EAGER_ACK: u32 = 4;
 const FIRST_ROUND_TRIP: Duration = Duration::from_millis(150);
 /// An acknowledgement waits for the receiver's next tick.
 const ACK_DELAY: Duration = Duration::from_millis(50);
@@ -35,11 +39,13 @@ pub(super) struct Stream {
     flight: VecDeque<Piece>,
     next: u64,
     round_trip: Option<Duration>,
+    /// By how much the window is above its least, and the first piece whose loss halves it again.
+    growth: (usize, u64),
 
     expected: u64,
     early: BTreeMap<u64, (Bytes, bool)>,
     word: Vec<u8>,
-    owes_ack: bool,
+    unacknowledged: u32,
 }
 
 impl Stream {
@@ -54,19 +60,35 @@ impl Stream {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.unsent.is_empty() && self.flight.is_empty() && !self.owes_ack
+        self.unsent.is_empty() && self.flight.is_empty() && self.unacknowledged == 0
+    }
+
+    fn window(&self) -> usize {
+        WINDOW.0 + self.growth.0
+    }
+
+    /// Whether something should go before the next tick.
+    pub fn is_urgent(&self) -> bool {
+        self.unacknowledged >= EAGER_ACK || !self.unsent.is_empty() && self.flight.len() < self.window()
     }
 
     /// Gives `send` the pieces that are due.
     pub fn poll_pieces(&mut self, now: Time, mut send: impl FnMut(&Piece)) {
-        let (patience, mut room) = (2 * self.round_trip.unwrap_or(FIRST_ROUND_TRIP) + ACK_DELAY, BURST);
+        let (patience, mut room) =
+            (2 * self.round_trip.unwrap_or(FIRST_ROUND_TRIP) + ACK_DELAY, self.window() / BURSTS);
         let is_overdue =
             |piece: &&mut Piece| now - piece.sent >= patience * (1 << piece.tries.min(MAX_DOUBLINGS));
-        for piece in self.flight.iter_mut().filter(is_overdue).take(BURST) {
+        for piece in self.flight.iter_mut().filter(is_overdue).take(room) {
+            if piece.number >= self.growth.1 {
+                self.growth = ((WINDOW.0 + self.growth.0).saturating_sub(2 * WINDOW.0) / 2, self.next);
+            }
             (piece.sent, piece.tries, room) = (now, piece.tries + 1, room - 1);
             send(piece);
         }
-        while room > 0 && self.flight.front().is_none_or(|oldest| self.next - oldest.number < WINDOW) {
+        while room > 0
+            && self.flight.len() < self.window()
+            && self.flight.front().is_none_or(|oldest| self.next - oldest.number < SPAN)
+        {
             let Some((word, is_audit)) = self.unsent.front_mut() else { break };
             let bytes = word.split_to(word.len().min(PIECE_BYTES));
             let piece = Piece {
@@ -87,15 +109,24 @@ impl Stream {
     }
 
     /// How many pieces have come in a row, and a bit for each of the next.
-    pub fn poll_ack(&mut self) -> Option<(u64, u64)> {
-        let mask = self.early.keys().fold(0, |mask, number| mask | 1 << (number - self.expected));
-        std::mem::take(&mut self.owes_ack).then_some((self.expected, mask))
+    pub fn poll_ack(&mut self) -> Option<(u64, Vec<u8>)> {
+        (std::mem::take(&mut self.unacknowledged) > 0).then(|| {
+            let mut mask = Vec::new();
+            for ahead in self.early.keys().map(|number| (number - self.expected) as usize) {
+                mask.resize(ahead / 8 + 1, 0);
+                mask[ahead / 8] |= 1 << (ahead % 8);
+            }
+            (self.expected, mask)
+        })
     }
 
-    pub fn handle_ack(&mut self, now: Time, count: u64, mask: u64) {
+    pub fn handle_ack(&mut self, now: Time, count: u64, mask: &[u8]) {
         self.flight.retain(|piece| {
-            let has_come =
-                piece.number.checked_sub(count).is_none_or(|ahead| ahead < WINDOW && mask >> ahead & 1 == 1);
+            let is_marked =
+                |ahead: u64| mask.get((ahead / 8) as usize).is_some_and(|byte| byte >> (ahead % 8) & 1 == 1);
+            let has_come = piece.number.checked_sub(count).is_none_or(is_marked);
+            self.growth.0 =
+                (self.growth.0 + usize::from(has_come && !self.unsent.is_empty())).min(WINDOW.1 - WINDOW.0);
             if has_come && piece.tries == 0 {
                 let sample = now - piece.sent;
                 self.round_trip = Some(self.round_trip.map_or(sample, |mean| (7 * mean + sample) / 8));
@@ -106,8 +137,8 @@ impl Stream {
 
     /// Gives `deliver` each word that this makes whole. What a word has beyond the limit is dropped, so it will not decode.
     pub fn handle_piece(&mut self, number: u64, bytes: &[u8], is_last: bool, mut deliver: impl FnMut(&[u8])) {
-        self.owes_ack = true;
-        if number.checked_sub(self.expected).is_some_and(|ahead| ahead < WINDOW) {
+        self.unacknowledged = self.unacknowledged.saturating_add(1);
+        if number.checked_sub(self.expected).is_some_and(|ahead| ahead < SPAN) {
             self.early.insert(number, (Bytes::copy_from_slice(bytes), is_last));
         }
         while let Some((bytes, is_last)) = self.early.remove(&self.expected) {
@@ -139,7 +170,7 @@ mod tests {
                 receiver.handle_piece(number, &bytes, is_last, |word| arrived.push(word.to_vec()));
             }
             if let Some((count, mask)) = receiver.poll_ack().filter(|_| survives(u64::MAX)) {
-                sender.handle_ack(now, count, mask);
+                sender.handle_ack(now, count, &mask);
             }
         }
         assert!(arrived == words && sender.is_idle());

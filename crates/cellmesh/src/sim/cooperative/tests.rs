@@ -175,6 +175,26 @@ fn a_witness_takes_over_from_a_host_that_crashes_and_one_that_leaves_hands_over(
 }
 
 #[test]
+fn what_is_handed_to_a_host_as_it_crashes_is_taken_back() {
+    let (mut world, _) = start(terms(9));
+    world.run_until(3.0);
+    let owners: Vec<_> = world.all::<Chest>().iter().map(|each| each.0).collect();
+    let busiest =
+        *owners.iter().max_by_key(|host| owners.iter().filter(|other| other == host).count()).unwrap();
+    world.community.crash(busiest);
+    world.run_until(9.0);
+    world.community.restart(busiest, Duration::ZERO);
+    // It dies again with the first that come back to it, which no witness has heard of.
+    while world.all::<Chest>().iter().all(|each| each.0 != busiest) && world.community.tick() < Tick(600) {
+        world.step();
+    }
+    assert!(world.community.tick() < Tick(600));
+    world.community.crash(busiest);
+    world.run_until(26.0);
+    world.assert_one_of_each();
+}
+
+#[test]
 fn a_host_that_was_cut_off_and_taken_over_from_comes_back_and_no_entity_is_there_twice() {
     let (mut world, _) = start(terms(8));
     world.run_until(3.0);

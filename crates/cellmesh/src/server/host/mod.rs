@@ -1,40 +1,31 @@
 //! A host of a cooperative world on real sockets. One thread runs its ticks, and another its court and its disk.
 
-use std::collections::BTreeMap;
-use std::net::SocketAddr;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, sync_channel};
-use std::thread::JoinHandle;
-use std::time::{Duration, Instant, SystemTime};
+mod chambers;
+mod porch;
 
-use cellmesh_host::audit::{Court, Evidence, Ruling};
-use cellmesh_host::keys::{Foundation, Key, Notary, Permit};
-use cellmesh_host::log::Record;
-use cellmesh_host::{Applicant, Event, Host, MAX_PACKET_BYTES, Setup, Welcome};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::time::{Duration, Instant};
+
+use cellmesh_host::keys::{Key, Notary, Permit};
+use cellmesh_host::{Event, Host, Setup, Welcome};
 use cellmesh_net::certificates::Certificates;
 use cellmesh_net::http::{Admission, Answer, Call, HttpServer, Question, Referral, Site, Sockets};
 use cellmesh_net::links::{Secret, random_bytes};
-use cellmesh_net::peers::PeerSocket;
 use cellmesh_net::quic::QuicServer;
+use cellmesh_wire::CellId;
 use cellmesh_wire::control::Door;
 use cellmesh_wire::token::unix_seconds;
-use cellmesh_wire::{CellId, Time};
 use serde_json::{Value, json};
 
-use super::driver::{MAX_CALLS, healthy, spawn};
+use self::chambers::{Chambers, Finding};
+pub(crate) use self::porch::Porch;
+use super::driver::{MAX_CALLS, healthy};
 use super::gateway::{Connections, MIN_READ_PERIOD, SWEEP_PERIOD, pass_events};
-use super::logs::{self, LogWriter};
-use super::{GatewayPort, Stop, bind_tcp, metrics};
+use super::{GatewayPort, bind_tcp, metrics};
 use crate::game::{Runner, Timing, player_pages};
 use crate::{Error, Game};
-
-const KNOCK_PERIOD: Duration = Duration::from_millis(300);
-const JOIN_PATIENCE: Duration = Duration::from_secs(10);
-/// The most cases and records that wait for the court's thread.
-const MAX_WAITING: usize = 4096;
-/// How often the folder of evidence is looked at.
-const WATCH_PERIOD: Duration = Duration::from_secs(1);
 
 pub(crate) struct HostOptions {
     pub key: Key,
@@ -48,144 +39,6 @@ pub(crate) struct HostOptions {
     pub folder: PathBuf,
 }
 
-/// A host's socket and clock, before it is in a world.
-pub(crate) struct Porch {
-    socket: PeerSocket,
-    started: Instant,
-}
-
-impl Porch {
-    pub fn bind(address: SocketAddr) -> Result<Self, Error> {
-        let socket = PeerSocket::bind(address)
-            .map_err(|error| Error::new(format!("cannot listen for hosts on {address}: {error}")))?;
-        Ok(Self { socket, started: Instant::now() })
-    }
-
-    pub fn now(&self) -> Time {
-        Time(0) + self.started.elapsed()
-    }
-
-    fn receive(
-        &mut self,
-        patience: Duration,
-        mut take: impl FnMut(Time, SocketAddr, &[u8]),
-    ) -> Result<(), Error> {
-        let started = self.started;
-        let waited = self.socket.receive(patience, &mut [0; MAX_PACKET_BYTES], |from, packet| {
-            take(Time(0) + started.elapsed(), from, packet)
-        });
-        waited.map_err(|error| Error::new(format!("cannot wait for other hosts: {error}")))
-    }
-
-    /// Knocks at some members until one answers. Gives nothing if it is stopped first.
-    pub fn apply(
-        &mut self,
-        permit: Permit,
-        members: &[SocketAddr],
-        stop: &Stop,
-    ) -> Result<Option<Welcome>, Error> {
-        let (applicant, began, mut answer) = (Applicant::new(self.now(), permit), Instant::now(), None);
-        let mut next_knock = began;
-        while answer.is_none() && !stop.is_set() {
-            if began.elapsed() > JOIN_PATIENCE {
-                let members = members.iter().map(SocketAddr::to_string).collect::<Vec<_>>().join(" or ");
-                let advice = "--join takes a running host's --mesh address, and UDP must pass both ways";
-                return Err(Error::new(format!(
-                    "no host has answered at {members} in {} s: {advice}",
-                    JOIN_PATIENCE.as_secs()
-                )));
-            }
-            if next_knock <= Instant::now() {
-                members.iter().for_each(|&member| self.socket.send(member, &applicant.knock(self.now())));
-                next_knock += KNOCK_PERIOD;
-            }
-            self.receive(KNOCK_PERIOD, |now, _, packet| {
-                answer = answer.take().or_else(|| applicant.handle_packet(now, packet))
-            })?;
-        }
-        answer.transpose().map_err(|reason| Error::new(format!("the world has refused this host: {reason}")))
-    }
-}
-
-type ChambersHandle = (SyncSender<Event>, Receiver<Finding>, JoinHandle<()>);
-
-enum Finding {
-    Ruling(Ruling),
-    Evidence(Evidence),
-}
-
-/// The work that must not hold up a tick.
-struct Chambers {
-    court: Court,
-    world: Foundation,
-    log: Option<LogWriter>,
-    evidence: PathBuf,
-    /// The files there that have been read, each with when it was written.
-    read: BTreeMap<PathBuf, Option<SystemTime>>,
-    findings: Sender<Finding>,
-}
-
-impl Chambers {
-    fn run(mut self, events: &Receiver<Event>) {
-        let mut watched = Instant::now();
-        loop {
-            match events.recv_timeout(WATCH_PERIOD) {
-                Ok(event) => self.handle(event).unwrap_or_else(|error| tracing::error!("{error}")),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return,
-            }
-            if watched.elapsed() >= WATCH_PERIOD {
-                watched = Instant::now();
-                for path in logs::list(&self.evidence).unwrap_or_default() {
-                    self.read_evidence(&path).unwrap_or_else(|error| tracing::warn!("{error}"));
-                }
-            }
-        }
-    }
-
-    fn handle(&mut self, event: Event) -> Result<(), Error> {
-        match event {
-            // Evidence reaches every host, so a case that brought a court down would end the world.
-            Event::Case(case) => match catch_unwind(AssertUnwindSafe(|| self.court.hear(case))) {
-                Ok(ruling) => drop(self.findings.send(Finding::Ruling(ruling))),
-                Err(_) => {
-                    return Err(Error::new("the replay of a log has panicked, and that case is dropped"));
-                }
-            },
-            Event::Record(record) => {
-                let Some(mut log) = self.log.take() else { return Ok(()) };
-                log.write(&record).map_err(|error| {
-                    Error::new(format!("{error}. The host goes on, and only its witness has its log"))
-                })?;
-                self.log = Some(log);
-            }
-            Event::Expelled(conviction) => {
-                tracing::warn!("host {} is expelled for {conviction}", conviction.evidence.host());
-                logs::write_evidence(&self.evidence, &self.world, &conviction.evidence)?;
-            }
-            Event::Suspected(host, grounds) => {
-                tracing::warn!("host {host} is suspected of {grounds}; a bad link looks the same")
-            }
-            Event::Probe(_) => {}
-        }
-        Ok(())
-    }
-
-    fn read_evidence(&mut self, path: &Path) -> Result<(), Error> {
-        let written = path.metadata().and_then(|metadata| metadata.modified()).ok();
-        if self.read.insert(path.into(), written) == Some(written) {
-            return Ok(());
-        }
-        let (first, records) = logs::read(path)?;
-        for record in records.filter(|_| matches!(&first, Record::World(world, _) if *world == self.world)) {
-            if let Record::Evidence(evidence) = record? {
-                drop(self.findings.send(Finding::Evidence(evidence)));
-            }
-        }
-        Ok(())
-    }
-}
-
 pub(crate) struct HostNode {
     host: Host,
     porch: Porch,
@@ -195,7 +48,7 @@ pub(crate) struct HostNode {
     sockets: Sockets,
     sites: Vec<HttpServer>,
     calls: Receiver<Call>,
-    chambers: ChambersHandle,
+    chambers: Chambers,
     /// The hosts that it has expelled, and those that it has suspected.
     verdicts: [Vec<u32>; 2],
 }
@@ -227,7 +80,7 @@ impl HostNode {
             [(listener, public)].into_iter().chain(admin.transpose()?).map(serve).collect::<Result<_, _>>();
         let sites = sites.map_err(|error| Error::new(format!("cannot start serving HTTP: {error}")))?;
 
-        let chambers = Self::open_chambers(game, &world, permit.host, &folder)?;
+        let chambers = Chambers::open(game, &world, permit.host, &folder)?;
         let mesh_address =
             mesh_advertise.map_or_else(|| porch.socket.local_address().map_err(Error::new), Ok)?;
         let (entropy, notary) = (random_bytes(), Notary::default());
@@ -254,26 +107,6 @@ impl HostNode {
             chambers,
             verdicts: Default::default(),
         })
-    }
-
-    fn open_chambers(
-        game: &Game,
-        world: &Foundation,
-        me: CellId,
-        folder: &Path,
-    ) -> Result<ChambersHandle, Error> {
-        let (game, world, [logs, evidence]) =
-            (game.clone(), world.clone(), ["logs", "evidence"].map(|name| folder.join(name)));
-        [&logs, &evidence].into_iter().try_for_each(|folder| logs::make_folder(folder))?;
-        let ((sender, events), (findings, receiver)) = (sync_channel(MAX_WAITING), channel());
-        let stem = format!("host-{me}-{}", SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis());
-        let thread = spawn("court", move || {
-            let log = Some(LogWriter::new(&logs, &stem, Record::World(world.clone(), me)));
-            if let Ok(court) = game.court(&world, Notary::default()) {
-                Chambers { court, world, log, evidence, read: BTreeMap::new(), findings }.run(&events);
-            }
-        })?;
-        Ok((sender, receiver, thread))
     }
 
     pub fn id(&self) -> CellId {
@@ -337,9 +170,8 @@ impl HostNode {
         let (gateway, now) = self.host.gateway(self.porch.now());
         gateway.stop(now, true);
         self.serve_players();
-        let Self { host, quic, chambers: (sender, _, thread), .. } = self;
-        drop(sender);
-        let _ = thread.join();
+        let Self { host, quic, chambers, .. } = self;
+        chambers.close();
         quic.linger();
         host.end().cloned().unwrap_or(Ok(())).map_err(Error::new)
     }
@@ -356,7 +188,7 @@ impl HostNode {
     }
 
     fn attend(&mut self) -> Result<(), Error> {
-        for finding in self.chambers.1.try_iter() {
+        for finding in self.chambers.findings.try_iter() {
             match finding {
                 Finding::Ruling(ruling) => self.host.handle_ruling(ruling),
                 Finding::Evidence(evidence) => self.host.submit(evidence),
@@ -373,8 +205,7 @@ impl HostNode {
                 }
                 _ => {}
             }
-            let sent = self.chambers.0.try_send(event);
-            sent.map_err(|_| Error::new("this host cannot keep up with writing and checking logs"))?;
+            self.chambers.give(event)?;
         }
         while let Ok(call) = self.calls.try_recv() {
             let answer = match call.question {
