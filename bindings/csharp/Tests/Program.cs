@@ -5,6 +5,12 @@ using System.Runtime.CompilerServices;
 using Cellmesh;
 using Tests;
 
+if (args is ["surface"])
+{
+    Console.WriteLine(string.Join('\n', Surface.Lines(typeof(Cell).Assembly)));
+    return;
+}
+
 Game game = new Game("all") { TickRate = 20, GroupRadius = 2 }
     .Enum<Mood>().Kind<Hero>().Kind<Cart>().Input<Stick>()
     .Message<Note>().Message<Loan>().Message<Question>().Message<Shout>().Message<Bang>()

@@ -46,16 +46,21 @@ pub(super) struct Cli {
 }
 
 impl Cli {
-    /// Exits with help or an error if that is what the command line comes to.
-    pub fn read(games: Vec<&str>, has_services: bool) -> Self {
+    /// The commands of a program with these games.
+    pub fn describe(games: &[&str], has_services: bool) -> clap::Command {
         let help = format!("The game: {} [default: the first]", games.join(", "));
         let command = Self::command().mut_arg("game", |game| game.help(help).hide(games.is_empty()));
         let command = command.mut_arg("trace", |trace| trace.hide(!games.contains(&REPLAY)));
         let command = command.mut_subcommand("service", |service| service.hide(!has_services));
         // As a global flag, those after the command's name would silently replace those before it.
         let set: Vec<_> = command.get_arguments().filter(|arg| arg.get_id() == "set").cloned().collect();
-        let command =
-            command.mut_subcommands(|each| each.args(&set).mut_subcommands(|inner| inner.args(&set)));
+        super::settings::with_config(
+            command.mut_subcommands(|each| each.args(&set).mut_subcommands(|inner| inner.args(&set))),
+        )
+    }
+
+    /// Exits with help or an error if that is what the command line comes to.
+    pub fn read(command: clap::Command) -> Self {
         let matches = super::settings::read(command);
         let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         let levels = std::iter::successors(Some(&matches), |matches| Some(matches.subcommand()?.1));
@@ -171,6 +176,11 @@ pub(super) enum Command {
     Bench {
         #[command(subcommand)]
         workload: Workload,
+    },
+    /// Print a script with which a shell completes these commands
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
     },
     /// Find the first time, entity and field at which two dumps differ, owners aside
     Diff {

@@ -72,12 +72,13 @@ struct Invocation {
 }
 
 fn main(catalogue: Catalogue) -> ExitCode {
-    let Cli { command, game, json } = Cli::read(catalogue.names(), catalogue.has_services());
+    let described = Cli::describe(&catalogue.names(), catalogue.has_services());
+    let Cli { command, game, json } = Cli::read(described.clone());
     let performed = prepare_process().and_then(|stop| {
         let games = catalogue.choose(game)?;
         Ok(Invocation { games, output: Output { json }, stop })
     });
-    match performed.map_err(Failure::from).and_then(|invocation| perform(command, &invocation)) {
+    match performed.map_err(Failure::from).and_then(|invocation| perform(command, described, &invocation)) {
         Ok(()) | Err(Failure::NoReader) => ExitCode::SUCCESS,
         Err(Failure::Cause(error)) => {
             match std::env::var(LOG_FORMAT).as_deref() {
@@ -97,7 +98,7 @@ fn main(catalogue: Catalogue) -> ExitCode {
     }
 }
 
-fn perform(command: Command, invocation: &Invocation) -> Result<(), Failure> {
+fn perform(command: Command, described: clap::Command, invocation: &Invocation) -> Result<(), Failure> {
     // A setting that no game has is a mistake even where no game is run.
     if !command.uses_a_game() && invocation.games.has_settings() {
         drop(invocation.games.build()?);
@@ -130,8 +131,23 @@ fn perform(command: Command, invocation: &Invocation) -> Result<(), Failure> {
         Command::Sim(args) if args.cooperative.is_on => cooperative::run(&args, invocation),
         Command::Sim(args) => sim::run(&args, invocation),
         Command::Bench { workload } => bench::run(workload, invocation),
+        Command::Completions { shell } => complete(shell, described, invocation),
         Command::Diff { a, b } => diff::run(&a, &b, invocation),
     }
+}
+
+/// The script is for this program's own name, which is the game's in a game's binary.
+fn complete(
+    shell: clap_complete::Shell,
+    mut described: clap::Command,
+    invocation: &Invocation,
+) -> Result<(), Failure> {
+    let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
+    let (name, mut script) =
+        (program.file_stem().unwrap_or("cellmesh".as_ref()).to_string_lossy(), Vec::new());
+    clap_complete::generate(shell, &mut described, name, &mut script);
+    let script = String::from_utf8_lossy(&script);
+    invocation.output.report(&serde_json::json!({ "script": script }), || script.to_string())
 }
 
 pub(crate) fn set_up_logs() -> Result<(), Error> {

@@ -1,7 +1,7 @@
 //! `new`: a starter game.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Invocation;
 use super::output::Failure;
@@ -20,10 +20,13 @@ const FILES: [(&str, &str); 5] = [
 const RESERVED: [&str; 8] = ["build", "cellmesh", "core", "deps", "examples", "incremental", "std", "test"];
 const MAX_NAME_BYTES: usize = 64;
 
-/// The source that this program was built from, unless that was a published version or is no longer there.
-fn checkout() -> Option<&'static Path> {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR"));
-    (source.join("Cargo.toml").exists() && !source.join("Cargo.toml.orig").exists()).then_some(source)
+/// The source that has come with this program in a release archive, or else that which it was built from, unless that was a
+/// published version or is no longer there.
+fn checkout() -> Option<PathBuf> {
+    let program = std::env::current_exe().and_then(|program| program.canonicalize()).unwrap_or_default();
+    let shipped = program.ancestors().nth(2).map(|prefix| prefix.join("share/cellmesh/crates/cellmesh"));
+    let mut sources = shipped.into_iter().chain([env!("CARGO_MANIFEST_DIR").into()]);
+    sources.find(|source| source.join("Cargo.toml").exists() && !source.join("Cargo.toml.orig").exists())
 }
 
 fn manifest(name: &str) -> String {

@@ -24,14 +24,18 @@ struct Setting {
     source: String,
 }
 
-/// Reads the command line, with the settings that it does not override. Exits with help or an error if it comes to that.
-pub(super) fn read(mut command: Command) -> ArgMatches {
+/// Gives `--config` to the commands that serve.
+pub(super) fn with_config(command: Command) -> Command {
     let config = Arg::new("config").long("config").value_name("FILE").value_parser(value_parser!(PathBuf));
     let config = config.help("Take further flags from this TOML file [default: CELLMESH_CONFIG]");
-    command = command.mut_subcommands(|each| match SERVERS.contains(&each.get_name()) {
+    command.mut_subcommands(|each| match SERVERS.contains(&each.get_name()) {
         true => each.arg(config.clone().display_order(99)),
         false => each,
-    });
+    })
+}
+
+/// Reads the command line, with the settings that it does not override. Exits with help or an error if it comes to that.
+pub(super) fn read(mut command: Command) -> ArgMatches {
     let mut words: Vec<_> = std::env::args_os().collect();
     let given = command.clone().ignore_errors(true).try_get_matches_from(&words);
     command.build();

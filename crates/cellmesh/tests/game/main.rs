@@ -13,6 +13,8 @@ mod groups;
 mod harness;
 mod lives;
 mod logins;
+#[rustfmt::skip]
+mod manual;
 mod messages;
 mod motion;
 mod pace;

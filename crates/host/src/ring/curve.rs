@@ -141,8 +141,8 @@ mod tests {
             let region = Region {
                 from,
                 way: way(2),
-                length: draw(3).powi(4) * 900.0,
-                radius: draw(4).powi(3) * 400.0,
+                length: [draw(3); 4].iter().product::<f64>() * 900.0,
+                radius: [draw(4); 3].iter().product::<f64>() * 400.0,
             };
             let point = from + region.way * region.length * draw(5) + way(6) * region.radius * draw(7).sqrt();
             assert!(curve.cover(region).iter().any(|arc| arc.has(curve.key(point))), "{region:?} {point}");

@@ -35,7 +35,7 @@ pub(super) struct Chambers {
 
 pub(super) enum Finding {
     Ruling(Ruling),
-    Evidence(Evidence),
+    Evidence(Box<Evidence>),
 }
 
 struct Judge {
@@ -104,7 +104,7 @@ impl Judge {
         let (first, records) = logs::read(path)?;
         for record in records.filter(|_| matches!(&first, Record::World(world, _) if *world == self.world)) {
             if let Record::Evidence(evidence) = record? {
-                drop(self.findings.send(Finding::Evidence(evidence)));
+                drop(self.findings.send(Finding::Evidence(Box::new(evidence))));
             }
         }
         Ok(())

@@ -191,7 +191,7 @@ impl HostNode {
         for finding in self.chambers.findings.try_iter() {
             match finding {
                 Finding::Ruling(ruling) => self.host.handle_ruling(ruling),
-                Finding::Evidence(evidence) => self.host.submit(evidence),
+                Finding::Evidence(evidence) => self.host.submit(*evidence),
             }
         }
         while let Some((to, packet)) = self.host.poll_packet() {
