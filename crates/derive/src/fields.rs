@@ -155,6 +155,7 @@ pub fn implement(ty: &Ident, fields: &[Field]) -> TokenStream {
     }
     quote! {
         #[allow(unused_variables, reason = "a struct may have no fields")]
+        #[doc(hidden)]
         impl __p::Fields for #ty {
             fn describe(fields: &mut ::std::vec::Vec<__p::Field>) { #(#describe)* }
             fn blank() -> Self { Self { #(#blank),* } }

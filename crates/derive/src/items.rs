@@ -56,6 +56,7 @@ fn state(
     let doc = format!("A [`{ty}`] as other entities read it: without its `owner` and `private` fields.");
     quote! {
         #[doc = #doc]
+        #[non_exhaustive]
         #visibility struct #seen { #(#[doc = "The field of this name."] #visibility #idents: #types),* }
 
         const _: () = {

@@ -13,7 +13,7 @@ use cellmesh_wire::{Time, encode};
 use super::Session;
 use super::next::Next;
 use super::redial::Redial;
-use crate::{Error, Position};
+use crate::Error;
 
 /// How much longer a blocking connect waits to be let in than the gateway, which says why it gives up.
 const FURTHER_PATIENCE: Duration = Duration::from_secs(5);
@@ -44,32 +44,6 @@ pub struct Client {
 }
 
 impl Client {
-    /// Joins the world at a URL to play as a guest, and waits until the game has let the player in.
-    pub fn join(server: &str, name: &str) -> Result<Self, Error> {
-        Self::enter(server, &Visit::Play(name.into()), None, Impairment::default())
-    }
-
-    /// Likewise, as the player whom a token names. It ends any earlier visit of theirs.
-    pub fn join_with_token(server: &str, name: &str, token: &str) -> Result<Self, Error> {
-        Self::enter(server, &Visit::Play(name.into()), Some(token), Impairment::default())
-    }
-
-    /// Joins the world at a URL to look on from a place, as a guest.
-    pub fn watch(server: &str, at: impl Position) -> Result<Self, Error> {
-        Self::enter(server, &Visit::Watch(at.to_space()), None, Impairment::default())
-    }
-
-    /// Likewise, with a token that gives the right to spectate.
-    pub fn watch_with_token(server: &str, at: impl Position, token: &str) -> Result<Self, Error> {
-        Self::enter(server, &Visit::Watch(at.to_space()), Some(token), Impairment::default())
-    }
-
-    /// Likewise in any zone, which is named as in [`Session::zone`], and with a token if there is one.
-    pub fn watch_in(server: &str, zone: &str, at: impl Position, token: Option<&str>) -> Result<Self, Error> {
-        let visit = Visit::WatchIn(zone.parse().map_err(Error::new)?, at.to_space());
-        Self::enter(server, &visit, token, Impairment::default())
-    }
-
     pub(crate) fn enter(
         server: &str,
         visit: &Visit,

@@ -21,6 +21,7 @@
 //! # }
 //! ```
 
+mod builder;
 mod connection;
 pub(crate) mod engine_client;
 mod entity;
@@ -31,6 +32,7 @@ pub(crate) mod predictor;
 mod redial;
 mod session;
 
+pub use self::builder::ClientBuilder;
 pub use self::connection::Client;
 pub use self::entity::EntityView;
 pub use self::picture::{Picture, Shown};

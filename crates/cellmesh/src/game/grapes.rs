@@ -1,6 +1,6 @@
 //! Grapes: named regions of a zone.
 
-use std::ops::{Bound, RangeBounds};
+use std::ops::RangeBounds;
 
 use cellmesh_wire::schema::{self, Region};
 
@@ -55,17 +55,8 @@ impl Grape {
     /// it. By default `0..`: it shares a cell while it is small, and gets as many as its load earns.
     ///
     /// A world with too few cells for every grape's least still runs, on those that there are.
-    pub fn cells(mut self, count: impl RangeBounds<u32>) -> Self {
-        self.own.least = match count.start_bound() {
-            Bound::Included(&least) => least,
-            Bound::Excluded(&below) => below.saturating_add(1),
-            Bound::Unbounded => 0,
-        };
-        self.own.most = match count.end_bound() {
-            Bound::Included(&most) => most,
-            Bound::Excluded(&above) => above.saturating_sub(1),
-            Bound::Unbounded => schema::Grape::UNLIMITED,
-        };
+    pub fn cells(mut self, count: impl RangeBounds<usize>) -> Self {
+        (self.own.least, self.own.most) = super::counts::ends(&count, (0, schema::Grape::UNLIMITED));
         self
     }
 

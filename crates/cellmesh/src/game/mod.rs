@@ -4,6 +4,7 @@ mod builder;
 mod chunks;
 mod context;
 mod cooperative;
+mod counts;
 mod delivery;
 mod engine;
 mod exchanges;

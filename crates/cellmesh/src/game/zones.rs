@@ -1,5 +1,6 @@
 //! Zones besides the first, and going from one to another.
 
+use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use cellmesh_wire::service::DESK;
@@ -78,10 +79,11 @@ impl Zone {
         zone
     }
 
-    /// The least and the most cells, up to 256, of the zone or of each instance. By default it has two, so that each has a
+    /// The least and the most cells, within `1..=256`, of the zone or of each instance. By default it has two, so that each has a
     /// backup, or one while the first zone has only one.
-    pub fn cells(mut self, least: u16, most: u16) -> Self {
-        self.rule.cells = Some((least, most));
+    pub fn cells(mut self, count: impl RangeBounds<usize>) -> Self {
+        let (least, most) = super::counts::ends(&count, (1, MAX_CELLS.into()));
+        self.rule.cells = Some([least, most].map(|count| u16::try_from(count).unwrap_or(u16::MAX)).into());
         self
     }
 

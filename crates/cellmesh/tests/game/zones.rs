@@ -228,7 +228,7 @@ fn an_overloaded_zone_is_slowed_alone() {
 fn a_zone_has_the_cells_that_it_asks_for_and_first_entities_of_its_own() {
     let plant =
         |count| rules().on_start(move |world| (0..count).for_each(|_| _ = world.spawn(Pilgrim::default())));
-    let game = plant(1).zone(Zone::new("a", plant(2)).cells(3, 3)).zone(Zone::new("b", plant(2)));
+    let game = plant(1).zone(Zone::new("a", plant(2)).cells(3..=3)).zone(Zone::new("b", plant(2)));
     let mut sim = start(&game, 1);
     sim.run_seconds(2.0);
     let sizes =
@@ -244,7 +244,8 @@ fn mistakes_in_declaring_zones_are_named() {
         (Zone::new("Port", rules()), "\"Port\" is no name for a zone"),
         (Zone::new("main", rules()), "`main` is the first"),
         (Zone::new("port", rules()), "`port` is declared twice"),
-        (Zone::new("a", rules()).cells(3, 2), "has 3 to 2 cells"),
+        (Zone::new("a", rules()).cells(3..3), "has 3 to 2 cells"),
+        (Zone::new("a", rules()).cells(..=70_000), "and may have 1 to 256"),
         (Zone::new("a", rules()).linger_seconds(5), "has no instances"),
         (Zone::new("a", rules().tick_rate(0)), "`a` cannot run"),
         (Zone::new("a", pilgrimage(&[], 0)), "only the first may"),

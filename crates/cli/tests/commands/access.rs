@@ -4,6 +4,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use cellmesh::DVec2;
+use cellmesh::client::Client;
 use serde_json::Value;
 
 use crate::common::*;
@@ -192,4 +194,17 @@ fn without_a_store_there_are_no_checkpoints() {
         assert!(complaint(&mut command).contains("start it with --store"));
         assert!(complaint(command.env("CELLMESH_SECRET", "a guess")).contains("the secret is wrong"));
     }
+}
+
+#[test]
+fn the_library_s_client_joins_and_watches_any_zone_with_a_token() {
+    let (_dev, server, _) = Process::dev("--cells 1 --no-guests --game market --set towns=2 --set traders=5");
+    let with = |flags: &str| Client::builder(&server).token(&token(&mut cellmesh(&format!("token {flags}"))));
+    let refusal = |entered: Result<Client, cellmesh::Error>| entered.err().unwrap().to_string();
+    assert!(refusal(Client::join(&server, "Ada")).contains("token"));
+    wait_until(|| with("--player ada").join("Ada").is_ok_and(|client| client.id().is_some()));
+
+    let spectator = with("--player di --rights spectate").zone("town2");
+    wait_until(|| spectator.clone().watch(DVec2::ZERO).is_ok_and(|client| client.zone() == "town2"));
+    assert!(refusal(spectator.join("Di")).contains("only a spectator chooses a zone"));
 }
