@@ -17,7 +17,7 @@ use cellmesh_wire::{EntityId, Tick, encode, hash};
 use glam::DVec3;
 
 use super::Zone;
-use crate::hosts;
+use crate::holders;
 use crate::journal::{Crossing, Event};
 use crate::population::Resident;
 
@@ -166,23 +166,23 @@ impl Zone {
             let Passage { to, party, .. } = entity.passage.as_deref()?;
             let body = (bytes < MAX_MUSTER_BYTES).then(|| self.traveller(entity, left)).flatten();
             let body = body.map(|body| encode(&body)).inspect(|body| bytes += body.len());
-            Some(Leaver { pass, to: to.clone(), party: *party, player: hosts::keys(entity).next(), body })
+            Some(Leaver { pass, to: to.clone(), party: *party, player: holders::keys(entity).next(), body })
         };
         self.transfers.queue.iter().filter_map(list).collect()
     }
 
     /// A sender keeps a parcel until after a tick in which its receiver had it, so all cells' counts of one tick miss nobody.
     fn count_players(&self) -> (u32, bool) {
-        let holds_one = |entity: &Entity| hosts::keys(entity).next().is_some();
+        let holds_one = |entity: &Entity| holders::keys(entity).next().is_some();
         let is_carried = |(_, parcel): (_, &Parcel)| match parcel {
-            Parcel::Letter(letter) => hosts::passenger(letter).is_some(),
+            Parcel::Letter(letter) => holders::passenger(letter).is_some(),
             Parcel::Handover(it) => holds_one(&it.entity),
             _ => false,
         };
         let seated = self.population.iter().filter(|each| each.entity.seat.is_some()).count();
         let has_any = self.population.iter().any(|each| holds_one(&each.entity))
             || self.outbox.in_flight().any(is_carried)
-            || self.letters.iter().any(|letter| hosts::passenger(&letter.0).is_some());
+            || self.letters.iter().any(|letter| holders::passenger(&letter.0).is_some());
         (seated as u32, has_any)
     }
 

@@ -11,7 +11,7 @@ use cellmesh_wire::visit::{Expulsion, Identity, Login, MAX_SOUGHT, Order, Presen
 use cellmesh_wire::{EntityId, Tick};
 
 use super::Zone;
-use crate::hosts::{self, passenger};
+use crate::holders::{self, passenger};
 use crate::journal::Event;
 
 /// The most orders that wait for a tick. Gateways repeat the logins of any more.
@@ -40,7 +40,7 @@ fn presence_in(entity: &Entity, sought: &Identity) -> Presence {
         // It has no turn in which to let go of its player, who need not wait for that unless it is their character.
         _ if entity.is_set_aside() && !is_theirs => Presence::Absent,
         _ if is_carried => Presence::UnderWay,
-        _ if entity.pass().is_some() && hosts::keys(entity).any(|key| key == sought.key()) => {
+        _ if entity.pass().is_some() && holders::keys(entity).any(|key| key == sought.key()) => {
             Presence::UnderWay
         }
         Some(seat) if seat.identity.is_same_player(sought) && !seat.left => Presence::Seated(entity.id),
@@ -62,7 +62,7 @@ impl Zone {
         for (_, parcel) in self.outbox.in_flight() {
             match parcel {
                 Parcel::Letter(letter) => carried.extend(passenger(letter)),
-                Parcel::Handover(it) if hosts::keys(&it.entity).next().is_some() => handed.push(&it.entity),
+                Parcel::Handover(it) if holders::keys(&it.entity).next().is_some() => handed.push(&it.entity),
                 _ => {}
             }
         }
@@ -73,7 +73,7 @@ impl Zone {
             _ => None,
         }));
         let presence = |sought: &Identity| {
-            let residents = self.visits.hosts.of(sought.key()).filter_map(|id| self.entity(id));
+            let residents = self.visits.holders.of(sought.key()).filter_map(|id| self.entity(id));
             let found = residents.chain(handed.iter().copied()).map(|entity| presence_in(entity, sought));
             let is_carried = carried.iter().any(|each| each.is_same_player(sought));
             found.chain(is_carried.then_some(Presence::UnderWay)).max().unwrap_or_default()
@@ -132,7 +132,7 @@ impl Zone {
     /// Gateways throw out those who are connected. This is for one who is away.
     fn expel(&mut self, Expulsion { who, before, kick }: &Expulsion) {
         let Some(reason) = kick else { return };
-        for id in self.visits.hosts.of(key_of(who)).collect::<Vec<_>>() {
+        for id in self.visits.holders.of(key_of(who)).collect::<Vec<_>>() {
             self.with_seat(id, |_, seat| {
                 let is_meant = seat.identity.player.as_ref() == Some(who) && seat.identity.rank() < *before;
                 if is_meant && seat.away_until.is_some() {

@@ -155,7 +155,7 @@ impl Zone {
         let entity = &mut resident.entity;
         self.journal.note(self.tick, || Event::Seated(seat.identity.visit, Some(entity.id)));
         self.check_gateway(&mut seat);
-        self.visits.hosts.add(seat.identity.key(), entity.id);
+        self.visits.holders.add(seat.identity.key(), entity.id);
         entity.seat =
             Some(Box::new(Seat { moves: seat.moves.saturating_add(1), input: Default::default(), ..seat }));
         self.name_character(entity);

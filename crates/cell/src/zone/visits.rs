@@ -15,13 +15,13 @@ use cellmesh_wire::{EntityId, GatewayId, SessionId, Tick};
 use glam::DVec3;
 
 use super::Zone;
-use crate::hosts::{self, Hosts};
+use crate::holders::{self, Holders};
 use crate::journal::Event;
 
 /// What a cell keeps for players besides their seats. None of it need survive the cell.
 #[derive(Debug)]
 pub(crate) struct Visits {
-    pub(super) hosts: Hosts,
+    pub(super) holders: Holders,
     pub(super) chronicle: Chronicle,
     /// The gateways that have asked for that.
     pub(super) recalls: BTreeSet<GatewayId>,
@@ -34,8 +34,8 @@ pub(crate) struct Visits {
 
 impl Visits {
     pub fn new(rules: &Rules) -> Self {
-        let (hosts, recalls, orders, roll_call, unopened) = Default::default();
-        Self { hosts, chronicle: Chronicle::new(rules), recalls, orders, roll_call, unopened }
+        let (holders, recalls, orders, roll_call, unopened) = Default::default();
+        Self { holders, chronicle: Chronicle::new(rules), recalls, orders, roll_call, unopened }
     }
 
     pub fn has_chores(&self) -> bool {
@@ -46,7 +46,7 @@ impl Visits {
 impl Zone {
     /// Notes whom an entity that is new to this cell brings along.
     pub(super) fn note_host(&mut self, entity: &Entity) {
-        hosts::keys(entity).for_each(|key| self.visits.hosts.add(key, entity.id));
+        holders::keys(entity).for_each(|key| self.visits.holders.add(key, entity.id));
         if entity.is_put_away() && !entity.inbox.is_empty() {
             self.visits.unopened.insert(entity.id);
         }
@@ -100,7 +100,7 @@ impl Zone {
         // One that is between two zones has nowhere to look from, and the gateway asks again.
         let born = |id: EntityId| self.entity(id).filter(|it| it.unborn_until.is_none());
         let holds_it = |&id: &EntityId| born(id).and_then(|it| it.seat.as_deref()).is_some_and(is_due);
-        let Some(id) = self.visits.hosts.of(identity.key()).find(holds_it) else { return };
+        let Some(id) = self.visits.holders.of(identity.key()).find(holds_it) else { return };
         self.with_seat(id, |zone, seat| {
             zone.unseat_connection(id, seat, SUPERSEDED);
             (seat.session, seat.gateway, seat.attempt, seat.away_until) = (session, gateway, attempt, None);
@@ -158,8 +158,8 @@ impl Zone {
 
     /// Notes a letter that is about to be filed with an entity of this cell.
     pub(super) fn note_letter(visits: &mut Visits, target: &Entity, letter: &Letter) {
-        if let Some(identity) = hosts::passenger(letter) {
-            visits.hosts.add(identity.key(), target.id);
+        if let Some(identity) = holders::passenger(letter) {
+            visits.holders.add(identity.key(), target.id);
         }
         if target.is_put_away() {
             visits.unopened.insert(target.id);
@@ -169,8 +169,8 @@ impl Zone {
     /// The last thing in a tick, before its batches and feeds are sent.
     pub(super) fn close_visits(&mut self, member: &mut Member) {
         self.answer_roll_call(member);
-        let Visits { hosts, chronicle, recalls, .. } = &mut self.visits;
-        hosts.prune(|id| Some(&self.population.get(id)?.entity));
+        let Visits { holders, chronicle, recalls, .. } = &mut self.visits;
+        holders.prune(|id| Some(&self.population.get(id)?.entity));
         chronicle.expire(self.tick);
         // Not before the roster has the gateway, or it would miss what is posted until then.
         for gateway in recalls.extract_if(.., |gateway| *gateway <= self.newest.1) {

@@ -104,7 +104,7 @@ pub fn hosts(card: &mut Scorecard) {
         ("busiest, in all", "total_bytes_per_s_max"),
         ("busiest", "node_bytes_per_s_max"),
         ("mean", "node_bytes_per_s"),
-        ("mean, the audit", "audit_bytes_per_s"),
+        ("mean, audit", "audit_bytes_per_s"),
     ];
     let traffic = [
         Panel {

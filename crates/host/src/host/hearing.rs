@@ -1,14 +1,16 @@
 //! What a host does with each word of another. A share of what others sign is passed to their witnesses, so a host that
 //! tells different peers different things cannot know which will be compared.
 
+use std::collections::hash_map::Entry;
+
 use cellmesh_wire::feed::{Address, Notice};
 use cellmesh_wire::hash::of_bytes;
 use cellmesh_wire::{CellId, Tick};
 
-use super::{Host, Probe};
+use super::{Event, Host, Probe};
 use crate::audit::{Evidence, Matter, Proof};
 use crate::beacons::Ranges;
-use crate::log::Input;
+use crate::log::{Input, Record};
 use crate::machine::FRESH_S;
 use crate::ring::Arc;
 use crate::statement::{Beacon, Says, Signed, Sworn};
@@ -134,6 +136,7 @@ impl Host {
             _ if sworn.host == self.me => {}
             Says::Update { .. } if is_fresh => {
                 self.tip_at_random(&sworn, TIPPED.0);
+                self.note(&sworn);
                 self.suspicion.note_update(now, sworn.host, sworn.tick, &self.schema.rules);
                 self.view.queue(now + 1, sworn, &self.schema);
             }
@@ -184,6 +187,15 @@ impl Host {
         self.tip_at_random(sworn, TIPPED.1);
     }
 
+    /// A host at the edge of sight is sent so few updates that none may be passed on. With one of every few seconds in its
+    /// own log, an audit sees what it was told.
+    fn note(&mut self, update: &Sworn) {
+        if let Entry::Vacant(place) = self.noted.entry(update.host) {
+            place.insert(self.machine.tick);
+            self.events.push_back(Event::Record(Record::Statement(update.signed.clone())));
+        }
+    }
+
     fn tip_at_random(&mut self, sworn: &Sworn, share: f64) {
         if sworn.host != self.me && self.dice.chance(share) {
             self.members
@@ -195,5 +207,6 @@ impl Host {
 
     pub(super) fn forget_recent(&mut self, before: Tick) {
         self.recent.retain(|_, tick| *tick >= before);
+        self.noted.retain(|_, tick| *tick >= before);
     }
 }

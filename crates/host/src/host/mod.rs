@@ -155,6 +155,8 @@ pub struct Host {
     groups: BTreeSet<(GroupId, SessionId)>,
     /// Hashes of the posts and far queries that have lately come, as each comes several ways.
     recent: FxHashMap<u64, Tick>,
+    /// When an update of each host was last written to the log, if that was lately.
+    noted: FxHashMap<CellId, Tick>,
 
     chain: Chain,
     /// The witness that has the last segment, and its life.
@@ -230,6 +232,7 @@ impl Host {
             shipping: Shipping::default(),
             groups: BTreeSet::new(),
             recent: FxHashMap::default(),
+            noted: FxHashMap::default(),
             chain: Chain::new(first - 1, *permit, state),
             committed_to: None,
             checks_itself: *checks_itself,

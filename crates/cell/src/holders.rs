@@ -29,13 +29,13 @@ pub(crate) fn keys(entity: &Entity) -> impl Iterator<Item = u64> {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Hosts {
+pub(crate) struct Holders {
     entries: BTreeSet<(u64, EntityId)>,
     last_checked: (u64, EntityId),
     checks_owed: usize,
 }
 
-impl Hosts {
+impl Holders {
     pub fn add(&mut self, key: u64, id: EntityId) {
         self.checks_owed += CHECKS_PER_ENTRY * usize::from(self.entries.insert((key, id)));
     }
