@@ -372,7 +372,9 @@ export class Session {
     if (!keepsView || id !== this.id) this.ownRecord = new Uint8Array();
     this.inputs.repeatUnapplied();
     this.outbox.push(...this.tether.unarrived);
-    if (id !== this.id) this.emit("seated", (this.id = id));
+    // A login that finds its character in another zone is first seated there.
+    if (id !== this.id || !this.#isInWorld) this.emit("seated", (this.id = id));
+    this.#isInWorld = true;
     if (this.tether.outage) this.tether.endOutage();
   }
 

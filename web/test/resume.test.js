@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { Session } from "../src/session.js";
-import { fromHex } from "../src/wire/bytes.js";
+import { Writer, fromHex } from "../src/wire/bytes.js";
 
 const golden = readFileSync(new URL("../../docs/protocol-golden.txt", import.meta.url), "utf8");
 const ROUND_TRIP = Uint8Array.of(6, 0);
@@ -52,4 +52,23 @@ test("a client keeps only so many messages for an entity that has not had them",
   assert.throws(() => session.send("push"), /too many messages have yet to reach the entity/);
   session.handleMessage(Uint8Array.of(9, 1));
   session.send("push");
+});
+
+test("a login that is led to another zone before it has a seat takes that zone's updates", () => {
+  const lines = [...golden.split("\n~\n")[0].matchAll(/^< (\w+) (\w+)$/gm)];
+  const welcome = lines.slice(
+    0,
+    lines.findIndex(([, sort]) => sort === "datagram"),
+  );
+  const [schema, seat] = [welcome.slice(0, -1), welcome.at(-1)];
+  const session = new Session({ name: "Ada" }, () => 0);
+  const hear = (messages) => messages.forEach(([, , bytes]) => session.handleMessage(fromHex(bytes)));
+  hear(schema);
+  session.handleMessage(
+    new Writer().varint(11).sized(new TextEncoder().encode("crypt/7")).sized(Uint8Array.of(1)).varint(0).finish(),
+  );
+  hear([...schema, seat]);
+  session.handleDatagram(fromHex(lines[welcome.length][2]));
+  assert.deepEqual([session.zone, session.get(session.id)?.kind], ["crypt/7", "runner"]);
+  assert.notEqual(session.pollDatagram(1024), null);
 });

@@ -240,7 +240,11 @@ fn a_ticket_outlasts_its_token_but_not_a_changed_bit() {
         for spoilt in [&changed, &ticket[..place]] {
             let refusal = resume(spoilt, 1).unwrap();
             let names_another_zone = place <= "main".len() && refusal.starts_with("no zone");
-            assert!(refusal == "the ticket is not of this world" || names_another_zone, "{refusal}");
+            assert!(
+                refusal == "the ticket is not of this world, which may have been restarted: join again"
+                    || names_another_zone,
+                "{refusal}"
+            );
         }
     }
 }

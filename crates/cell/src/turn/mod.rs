@@ -357,6 +357,11 @@ impl<'a> Turn<'a> {
         self.resident.entity.seat.as_ref().filter(|seat| !seat.has_departed).map(|seat| seat.identity.visit)
     }
 
+    /// Whether it is kept for a player.
+    pub fn is_character(&self) -> bool {
+        self.resident.entity.character.is_some()
+    }
+
     /// The player's latest input, and whether it is new in this tick.
     pub fn input(&self) -> (&[u8], bool) {
         (self.resident.entity.seat.as_ref().map_or(&[], |seat| &seat.input), self.state.has_fresh_input)

@@ -308,6 +308,12 @@ impl<'a> Context<'a> {
         self.turn.player().is_some()
     }
 
+    /// Whether this entity is a player's [character](crate::KindOptions::kept). A guest's is not, so a handler for
+    /// [`on_leave`](crate::Game::on_leave) should despawn that one and no other.
+    pub fn is_character(&self) -> bool {
+        self.turn.is_character()
+    }
+
     /// The player's input for this tick. If none came the last one repeats, and before the first it is blank.
     /// Its numbers are finite, but otherwise whatever the client chose.
     ///

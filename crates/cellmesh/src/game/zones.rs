@@ -153,7 +153,7 @@ impl Game {
     }
 
     /// The declaration of a zone of this game's world.
-    fn of_zone(&self, id: &ZoneId) -> Result<&Self, String> {
+    pub(crate) fn of_zone(&self, id: &ZoneId) -> Result<&Self, String> {
         let first = self.zones.first.as_deref().unwrap_or(self);
         let zone = first.zones.declared.iter().find(|zone| zone.rule.name == id.name());
         match zone.map(|zone| (&zone.game, zone.rule.instancing.is_some(), id.instance())) {
@@ -223,7 +223,7 @@ impl<'a> Context<'a> {
         self.runner.game.equipment.charter.zone.instance()
     }
 
-    /// Sends this entity to another [zone](Zone), with its fields, its timers and its player, who keeps their connection.
+    /// Sends this entity to another [zone](Zone), with its fields, its [reminders](Self::remind) and its player, who keeps their connection.
     /// It is in one zone at a time, and is never lost or doubled.
     ///
     /// It leaves when this turn ends, or without thinking again when its last [offer](Self::offer) is settled. To others that is as
@@ -232,11 +232,13 @@ impl<'a> Context<'a> {
     /// message back as [undelivered](Game::on_undelivered).
     ///
     /// It arrives with a new id, and the old one is the message's [sender](Self::sender). Fields that name it or a member of
-    /// its party are changed to match. Other ids and all ticks mean nothing there. It rides on nothing, and gets no answer to
+    /// its party are changed to match. Other ids and all [`Tick`](crate::Tick) fields mean nothing there: set them in the handler.
+    /// It rides on nothing, and gets no answer to
     /// an earlier query, job or message.
     ///
     /// # Panics
-    /// If the game has no such zone, that lacks this entity's kind or the message's type, or a party is empty or too large.
+    /// If the game has no such zone, that lacks this entity's kind or the message's type, it has instances and none is named
+    /// or the reverse, or a party is empty or too large.
     pub fn transfer<M: Message>(&self, transfer: Transfer<'_>, message: M) {
         let Transfer { zone, instance, at, party } = transfer;
         let to = ZoneId::new(zone, instance).unwrap_or_else(|problem| panic!("{problem}"));

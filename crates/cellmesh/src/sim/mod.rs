@@ -122,8 +122,14 @@ impl SimulationBuilder {
         check_scaling(scaling, true)?;
         let conditions = Conditions { failover_after, scaling, ..self.conditions };
         let sim = Sim::new(&schema, cells, self.gateways, self.seed, conditions);
-        let mut simulation =
-            Simulation { sim, schema, running, has_faults: self.has_faults, bots: Vec::new() };
+        let mut simulation = Simulation {
+            sim,
+            game: self.game.clone(),
+            schema,
+            running,
+            has_faults: self.has_faults,
+            bots: Vec::new(),
+        };
         for index in 0..self.bots {
             let player = simulation.join(&bot_name(index));
             simulation.bots.push((player, self.game.make_bot(self.seed, index)));
@@ -169,6 +175,7 @@ impl BorrowMut<cellmesh_client::Client> for Seat {
 /// A whole mesh in one thread.
 pub struct Simulation {
     sim: Sim<Seat>,
+    game: Game,
     schema: Schema,
     /// How cells run the game's code, and whether they contain its panics.
     running: (Timing, bool),
@@ -255,8 +262,8 @@ impl Simulation {
         self.sim.checker().row(id.0).map(|row| CellId(row.cell))
     }
 
-    /// A hash of every field of every entity in every tick so far. It is the same on any number of cells. Compare
-    /// it between runs, and do not store it: it may differ in another release.
+    /// A hash of every field of every entity of the first zone, in every tick so far. It is the same on any number of cells,
+    /// as long as those who come from other zones do so in the same ticks. Compare it between runs, and do not store it: it may differ in another release.
     pub fn world_hash(&self) -> u64 {
         self.sim.checker().world_hash()
     }

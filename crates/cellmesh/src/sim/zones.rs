@@ -14,10 +14,14 @@ impl Simulation {
     }
 
     /// As [`Self::entities`], in any of those. One that does not run has none.
+    ///
+    /// # Panics
+    /// If the game has no such zone.
+    #[track_caller]
     pub fn entities_in<T: Entity>(&self, zone: &str) -> Vec<(EntityId, T)> {
-        let Some(checker) = zone.parse().ok().and_then(|zone| self.sim.checker_of(&zone)) else {
-            return Vec::new();
-        };
+        let declared = zone.parse().and_then(|zone| self.game.of_zone(&zone).map(|_| zone));
+        let zone = declared.unwrap_or_else(|problem| panic!("{problem}"));
+        let Some(checker) = self.sim.checker_of(&zone) else { return Vec::new() };
         let kind = checker.schema().kind_index(T::TAG);
         let rows = checker.rows().into_iter().filter(|row| Some(row.kind) == kind);
         rows.map(|row| (EntityId(row.id), from_record(row.at, &row.record))).collect()

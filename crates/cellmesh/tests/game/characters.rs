@@ -69,6 +69,9 @@ impl Handle<Greeting> for Hero {
 
 impl Handle<Farewell> for Hero {
     fn handle(&mut self, _: Farewell, world: &mut Context) {
+        if !world.is_character() {
+            world.despawn();
+        }
         self.farewells += 1;
         world.remind(world.after(1.0), Alarm);
     }
@@ -300,4 +303,17 @@ fn a_character_stays_single_and_fits_the_worlds_gold_through_faults_of_every_sor
         let found = (sim.violations(), sim.session(last).id(), hero.gold + bank.gold);
         assert_eq!(found, (vec![], Some(id), PURSE - K), "seed {seed}");
     }
+}
+
+#[test]
+fn a_handler_for_leaving_can_tell_a_character_from_a_guests_entity() {
+    let mut sim = start(&realm().on_leave::<Hero, Farewell>().on::<Hero, Alarm>(), 2);
+    let players = [sim.join_as("p1", "ada"), sim.join("bob")];
+    sim.run_seconds(1.0);
+    players.into_iter().for_each(|player| sim.leave(player));
+    sim.run_seconds(1.0);
+    assert_eq!(sim.entities::<Hero>(), []);
+    sim.join_as("p1", "ada");
+    sim.run_seconds(1.0);
+    assert_eq!(only_hero(&sim).1.farewells, 1);
 }

@@ -262,3 +262,10 @@ fn a_transfer_to_an_undeclared_zone_is_the_games_mistake() {
     let lost = Pilgrim { wanted: 1, party_size: 1, ..Pilgrim::default() };
     start(&rules().on_start(move |world| _ = world.spawn(lost.clone())), 1).run_seconds(1.0);
 }
+
+#[test]
+#[should_panic(expected = "the game has no zone harbor; its zones are main, harbour")]
+fn a_misspelt_zone_does_not_read_as_empty() {
+    let game = rules().zone(Zone::new("harbour", rules()));
+    Simulation::builder(&game).start().unwrap().entities_in::<Pilgrim>("harbor");
+}

@@ -73,7 +73,7 @@ fn each_provable_cheat_is_expelled_and_its_evidence_stands_alone() {
 fn a_lie_to_a_far_host_that_no_witness_hears_of_is_in_that_host_s_log() {
     for seed in 0..4 {
         let (report, audit, _logs) = simulate(&format!(
-            "--cheat inconsistency --set view=400 --set area=280 --seconds 0.5 --seed {seed}"
+            "--cheat inconsistency --set view=400 --set area=280 --set combat=off --seconds 1 --seed {seed}"
         ));
         assert_eq!(audit["convicted"], report["cheaters"], "{seed}");
     }

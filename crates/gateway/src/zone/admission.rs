@@ -101,7 +101,7 @@ impl Zone {
             false => self.seal.open(&resume.ticket).map(|ticket| (ticket, None)),
         };
         let (Ticket { identity, name, since, lookout, login_until, .. }, bearings) =
-            opened.ok_or("the ticket is not of this world")?;
+            opened.ok_or("the ticket is not of this world, which may have been restarted: join again")?;
         match login_until {
             Some(until) if until < self.next_errands => {
                 return Err("the player took too long to log in".into());

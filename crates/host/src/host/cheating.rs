@@ -44,9 +44,9 @@ impl Host {
         self.machine.tick - if self.is(Cheat::Timestamp) { BACKDATED_TICKS } else { 0 }
     }
 
-    /// What it sends a peer in place of an update.
-    pub(super) fn distort(&mut self, to: CellId, items: Bytes) -> Option<Bytes> {
-        if self.is(Cheat::Inconsistency) && to.0.is_multiple_of(2) {
+    /// What it sends in place of an update, which has this place among those of its tick.
+    pub(super) fn distort(&mut self, place: usize, items: Bytes) -> Option<Bytes> {
+        if self.is(Cheat::Inconsistency) && place.is_multiple_of(2) {
             let mut false_items = Vec::new();
             for item in Item::read_all(&items).flatten() {
                 let item = if let Item::Put(put) = item {

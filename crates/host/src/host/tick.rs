@@ -152,9 +152,9 @@ impl Host {
     /// Hosts that get the same entities share one signature.
     pub(super) fn send_updates(&mut self, all: bool) {
         let mut signed = FxHashMap::<(bool, Bytes), Signed>::default();
-        for (host, is_sensed, items) in self.audience.poll_updates(self.machine.tick, &self.machine.cell, all)
-        {
-            let Some(items) = self.distort(host, items) else { continue };
+        let updates = self.audience.poll_updates(self.machine.tick, &self.machine.cell, all);
+        for (place, (host, is_sensed, items)) in updates.into_iter().enumerate() {
+            let Some(items) = self.distort(place, items) else { continue };
             let sign = |(_, items): &(bool, Bytes)| {
                 self.pen.sign(self.claimed_tick(), Says::Update { is_sensed, items: items.clone() }).signed
             };
