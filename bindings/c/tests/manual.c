@@ -23,9 +23,8 @@ void on_one_server(int count, double dt, int64_t tick) {
 }
 
 void declare(cellmesh_game *game) {
-    const cellmesh_field fields[] = {
-        CELLMESH_FIELD(Thrower, at, CELLMESH_POSITION2),
-        CELLMESH_FIELD(Thrower, thrown, CELLMESH_U32, .audience = CELLMESH_OWNER)};
+    const cellmesh_field fields[] = {CELLMESH_FIELD(Thrower, at, CELLMESH_POSITION2),
+                                     CELLMESH_FIELD(Thrower, thrown, CELLMESH_U32, .audience = CELLMESH_OWNER)};
     const cellmesh_kind kind = {.name = "thrower", CELLMESH_STRUCT(Thrower, fields), .sense = 8, .max_speed = 6};
     cellmesh_add_kind(game, &kind, &THROWER);
 }
