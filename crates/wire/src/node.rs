@@ -60,4 +60,8 @@ pub trait Node {
     fn poll_timeout(&self) -> Option<Time>;
     /// The next thing for the driver to do.
     fn poll_action(&mut self) -> Option<Action>;
+    /// Whether the master has sent it away, so that the end of their link is no news.
+    fn is_dismissed(&self) -> bool {
+        false
+    }
 }

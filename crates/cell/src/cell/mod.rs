@@ -389,6 +389,10 @@ impl Node for Cell {
         }
     }
 
+    fn is_dismissed(&self) -> bool {
+        self.member.dismissal().is_some()
+    }
+
     fn handle_link_lost(&mut self, now: Time, peer: Peer) {
         self.note_call(|| Call::LinkLost(now, peer));
         match peer {

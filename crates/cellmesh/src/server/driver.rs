@@ -269,7 +269,7 @@ impl Driver {
                 // When a whole process stops, its nodes' links end in no particular order.
                 LinkEvent::Lost(Peer::Caller(_)) if self.stop.is_set() => {}
                 LinkEvent::Lost(peer) => {
-                    if peer == Peer::Master && !self.stop.is_set() {
+                    if peer == Peer::Master && !self.stop.is_set() && !node.is_dismissed() {
                         tracing::warn!("the link to the master has ended");
                     }
                     node.handle_link_lost(now, peer);
