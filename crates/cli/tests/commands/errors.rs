@@ -9,6 +9,7 @@ use crate::complaint;
 fn each_mistake_gets_a_message_that_names_it() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("broken.csv"), "time,id,x,y\n0,a,1,2\n1,a,one,2\n").unwrap();
+    std::fs::write(folder.path().join("sound.csv"), "time,id,x,y\n0,a,1,2\n1,a,2,2\n").unwrap();
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let listen_there = format!("dev --admin 0 --listen {}", taken.local_addr().unwrap());
     for (words, cause) in [
@@ -26,7 +27,7 @@ fn each_mistake_gets_a_message_that_names_it() {
         ("sim --seconds 1 --trace broken.csv", "broken.csv, line 3"),
         ("sim --seconds 1 --trace missing.csv", "missing.csv"),
         ("sim --seconds 1 --dump no/such/folder.csv", "cannot write no/such/folder.csv"),
-        ("sim --seconds 1 --trace broken.csv --dump ./broken.csv", "would overwrite the trace"),
+        ("sim --seconds 1 --trace sound.csv --dump ./sound.csv", "would overwrite the trace"),
         ("sim --seconds inf", "--seconds"),
         ("sim --seconds 1 --cells 0", "--cells"),
         ("sim --seconds 1 --loss 2", "a share from 0 to 1, like 0.02, or a percentage, like 2%"),
