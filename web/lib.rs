@@ -9,10 +9,10 @@ macro_rules! files {
 /// The browser client, and the viewer that uses it.
 pub const CLIENT: &[(&str, &str)] = files! {
     "cellmesh/" from "src/": "client.js", "clock.js", "index.js", "inputs.js", "kit.css", "kit.js",
-        "passage.js", "picture.js", "predictor.js", "receipts.js", "session.js", "tether.js", "trail.js",
-        "transports.js", "view.js";
-    "cellmesh/wire/" from "src/wire/": "bits.js", "bytes.js", "entry.js", "hello.js", "layout.js", "record.js",
-        "schema.js";
+        "outline.js", "picture.js", "predictor.js", "receipts.js", "relocation.js",
+        "session.js", "tether.js", "trail.js", "transports.js", "view.js";
+    "cellmesh/wire/" from "src/wire/": "bits.js", "bytes.js", "entry.js", "hello.js", "layout.js", "parts.js",
+        "record.js", "schema.js";
     "" from "viewer/": "viewer.html", "viewer.js";
 };
 

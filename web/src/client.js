@@ -4,7 +4,7 @@ import { Session } from "./session.js";
 import { openWebSocket, openWebTransport, within } from "./transports.js";
 import { FROM_CLIENT } from "./wire/hello.js";
 
-/** @import { Passage } from "./passage.js" */
+/** @import { Relocation } from "./relocation.js" */
 /** @import { Door, Receiver, Transport } from "./transports.js" */
 
 /**
@@ -69,7 +69,7 @@ export class Client extends Session {
   /** @type {Promise<unknown> | null} The one question to the master, which may outlast several tries. */
   #referral = null;
   #isDialing = false;
-  /** @type {{ passage: Passage, door: Door, transport: Transport | null } | null} The connection that it moves to. */
+  /** @type {{ relocation: Relocation, door: Door, transport: Transport | null } | null} The connection that it moves to. */
   #next = null;
   /** @type {string | null} What the present connection's gateway said, if it sent the client elsewhere. */
   #dismissal = null;
@@ -147,30 +147,30 @@ export class Client extends Session {
 
   /** Makes and closes the connection of a move. */
   async #followMove() {
-    const [{ passage }, way] = [this.tether, this.#way];
-    if (!way || passage === (this.#next?.passage ?? null)) return;
+    const [{ relocation }, way] = [this.tether, this.#way];
+    if (!way || relocation === (this.#next?.relocation ?? null)) return;
     this.#next?.transport?.close();
-    this.#next = passage && {
-      passage,
-      door: { ...passage.door, gateway: reachable(passage.door.gateway, way.server) },
+    this.#next = relocation && {
+      relocation,
+      door: { ...relocation.door, gateway: reachable(relocation.door.gateway, way.server) },
       transport: null,
     };
     const next = this.#next;
     if (!next) return;
     const transport = await this.#dial({ ...way, door: next.door }).catch(() => null);
-    if (this.closed !== null || this.tether.passage !== next.passage) return transport?.close();
+    if (this.closed !== null || this.tether.relocation !== next.relocation) return transport?.close();
     if (!transport) return this.#stay();
-    (next.transport = transport).sendMessage(this.tether.greetNext(next.passage));
+    (next.transport = transport).sendMessage(this.tether.greetNext(next.relocation));
   }
 
   #stay() {
-    if (this.#next?.passage === this.tether.passage) this.tether.abandonMove(this);
+    if (this.#next?.relocation === this.tether.relocation) this.tether.abandonMove(this);
   }
 
   /** @param {Uint8Array} message */
   #hearNext(message) {
     const [next, way] = [this.#next, this.#way];
-    if (this.closed !== null || !way || next?.passage !== this.tether.passage || !this.handleNextMessage(message))
+    if (this.closed !== null || !way || next?.relocation !== this.tether.relocation || !this.handleNextMessage(message))
       return;
     this.#transport?.close();
     [this.#transport, way.door, this.#next, this.#dismissal] = [next.transport, next.door, null, null];
@@ -204,7 +204,7 @@ export class Client extends Session {
     const contact = this.tether.pollContact(this);
     if (contact === "over") return this.#end(`${this.#dismissal ?? LOST}, and the visit could not be resumed`);
     if (contact === "lost") this.#redial();
-    if (this.tether.passage || this.#next) this.#followMove();
+    if (this.tether.relocation || this.#next) this.#followMove();
     if (this.now() - this.#lastPing >= PING_PERIOD_S) {
       this.#lastPing = this.now();
       if (++this.#unanswered * PING_PERIOD_S > SILENCE_S && !this.tether.ticket)

@@ -82,7 +82,7 @@ export class Picture {
   }
 
   #follow() {
-    const { clock, framePeriod, schema, stats, time, view } = this.#session;
+    const { clock, framePeriod, fullSchema: schema, stats, time, view } = this.#session;
     [this.#updates, this.#estimate] = [stats.updates, clock.estimate(framePeriod)];
     for (const [id, trail] of this.#trails) if (!view?.byId.has(id)) trail.ends = Math.min(trail.ends, time);
     for (const [id, tracked] of view?.byId ?? []) {

@@ -54,7 +54,7 @@ export class Predictor {
    */
   constructor(session, picture, steps) {
     for (const name of Object.keys(steps)) {
-      const kinds = session.schema.kinds.filter((kind) => kind.isPredicted).map((kind) => kind.name);
+      const kinds = session.fullSchema.kinds.filter((kind) => kind.isPredicted).map((kind) => kind.name);
       if (!kinds.includes(name))
         throw new Error(`\`${name}\` is not a predicted kind of the game; those are: ${kinds.join(", ") || "none"}`);
     }
@@ -70,7 +70,7 @@ export class Predictor {
    */
   update(controls) {
     const session = this.#session;
-    const { input: type, tickRate } = session.schema;
+    const { input: type, tickRate } = session.fullSchema;
     const kind = session.id === null ? undefined : session.view?.byId.get(session.id)?.kind;
     const step = kind && Object.hasOwn(this.#steps, kind.name) ? this.#steps[kind.name] : undefined;
     if (!kind?.body || !step || !type) this.state = null;
@@ -106,7 +106,7 @@ export class Predictor {
    * @param {Step} step
    */
   #reconcile(kind, body, step) {
-    const { id, inputs, schema, stats, time, clock, framePeriod, ownRecord } = this.#session;
+    const { id, inputs, fullSchema: schema, stats, time, clock, framePeriod, ownRecord } = this.#session;
     const own = readOwnRecord(kind, ownRecord);
     if (own.x === undefined) return void (this.state = null);
     const [before, base] = [this.#base.id === id ? this.state : null, this.#base];

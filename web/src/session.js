@@ -2,16 +2,19 @@
 
 import { Clock } from "./clock.js";
 import { Inputs } from "./inputs.js";
-import { MAX_WHOLE_BYTES, Passage } from "./passage.js";
+import { Relocation } from "./relocation.js";
 import { Receipts } from "./receipts.js";
 import { Tether } from "./tether.js";
 import { View } from "./view.js";
 import { Bits } from "./wire/bits.js";
-import { Reader, Writer, joined, malformed } from "./wire/bytes.js";
+import { Writer, malformed } from "./wire/bytes.js";
 import { FROM_CLIENT, helloOf } from "./wire/hello.js";
+import { Parts } from "./wire/parts.js";
 import { readOwnRecord, readRecord, writeRecord } from "./wire/record.js";
 import { readSchema } from "./wire/schema.js";
 
+/** @import { Outline } from "./outline.js" */
+/** @import { Reader } from "./wire/bytes.js" */
 /** @import { Visit } from "./wire/hello.js" */
 /** @import { Fields } from "./wire/record.js" */
 /** @import { Schema } from "./wire/schema.js" */
@@ -33,7 +36,6 @@ import { readSchema } from "./wire/schema.js";
  * @property {string} close the visit has ended, for this reason
  */
 
-const CHANNELS = 4;
 /** The longest that an acknowledgement waits for an input to ride on, in seconds. */
 const MAX_ACKNOWLEDGEMENT_DELAY = 0.05;
 
@@ -79,8 +81,7 @@ export class Session {
   #earlier = { frame: 0, updates: 0 };
   /** @type {{ zone: string, after: number } | null} Where it is to be seated next, and this connection's last update. */
   #crossing = null;
-  /** @type {Uint8Array[][]} */
-  #parts = Array.from({ length: CHANNELS }, () => []);
+  #parts = new Parts();
   #sent = { input: -Infinity, datagram: -Infinity, hasNewInput: false, owesAcknowledgement: false };
   #lastRequest = 0;
   /** @type {string | null} */
@@ -104,6 +105,11 @@ export class Session {
 
   /** What the world's entities and messages look like. */
   get schema() {
+    return /** @type {Outline} */ (this.fullSchema);
+  }
+
+  /** @internal */
+  get fullSchema() {
     if (!this.#schema) throw malformed("sequence of messages");
     return this.#schema;
   }
@@ -125,12 +131,12 @@ export class Session {
 
   /** @internal */
   get framePeriod() {
-    return this.schema.ticksPerFrame / this.schema.tickRate;
+    return this.fullSchema.ticksPerFrame / this.fullSchema.tickRate;
   }
 
   /** @internal */
   get tickPeriod() {
-    return 1 / this.schema.tickRate / this.speed;
+    return 1 / this.fullSchema.tickRate / this.speed;
   }
 
   /**
@@ -183,7 +189,7 @@ export class Session {
     return (
       this.id !== null &&
       !this.tether.outage &&
-      this.schema.input !== null &&
+      this.fullSchema.input !== null &&
       this.inputs.isDue(this.now(), this.tickPeriod)
     );
   }
@@ -194,7 +200,7 @@ export class Session {
    * @param {number} viewTime the world time of what the player sees, against which shots are judged
    */
   sendInput(fields, viewTime = this.time) {
-    const { input, rewindTicks, tickRate } = this.schema;
+    const { input, rewindTicks, tickRate } = this.fullSchema;
     if (!input) throw new TypeError("the game takes no input");
     const record = writeRecord(input, fields);
     if (!this.wantsInput) return false;
@@ -233,7 +239,7 @@ export class Session {
    * @param {number | null} request
    */
   #send(name, fields, request) {
-    const taken = this.schema.messages.filter((type) => type.isFromPlayers);
+    const taken = this.fullSchema.messages.filter((type) => type.isFromPlayers);
     const type = taken.find((each) => each.name === name);
     if (!type)
       throw new TypeError(
@@ -259,7 +265,7 @@ export class Session {
   resume() {
     this.tether.abandonMove(this);
     if (this.#crossing) this.#crossing.after = 0;
-    this.#parts.forEach((parts) => (parts.length = 0));
+    this.#parts = new Parts();
     this.outbox = [this.tether.resume(this.now())];
   }
 
@@ -270,13 +276,8 @@ export class Session {
   handleMessage(message) {
     this.stats.bytes += message.length;
     this.tether.hear(this.now());
-    const reader = new Reader(message);
-    if (message[0] !== 5) return this.#handleWhole(reader);
-    const [, parts, isLast, bytes] = [reader.byte(), this.#parts[reader.byte()], reader.flag(), reader.sized()];
-    if (!parts || parts.reduce((sum, part) => sum + part.length, bytes.length) > MAX_WHOLE_BYTES)
-      throw malformed("part of a message");
-    parts.push(bytes);
-    if (isLast) this.#handleWhole(new Reader(joined(parts.splice(0))));
+    const whole = this.#parts.read(message);
+    if (whole) this.#handleWhole(whole);
   }
 
   /** @param {Reader} reader */
@@ -310,7 +311,7 @@ export class Session {
       case 9:
         return this.tether.confirm(this, { arrived: reader.varint() });
       case 10:
-        return void (this.tether.passage ??= new Passage(reader, this.now()));
+        return void (this.tether.relocation ??= new Relocation(reader, this.now()));
       default:
         throw malformed("message");
     }
@@ -347,7 +348,6 @@ export class Session {
     if (sort !== (outage.schema ? 1 : 0)) throw malformed("sequence of messages");
     if (!outage.schema) return void (outage.schema = readSchema(reader));
     const crossing = this.#crossing;
-    if (crossing) this.emit("crossed", (this.zone = crossing.zone));
     this.#changeStream({ schema: outage.schema, id: reader.option(() => reader.long()) }, false);
     this.clock.setSpeed(this.now(), 1);
     this.stats[crossing ? "crossings" : "resumes"]++;
@@ -369,6 +369,7 @@ export class Session {
     this.#beginView(schema);
     if (old && keepsView) this.view?.inherit(old, this.#earlier.frame);
     else for (const id of old?.byId.keys() ?? []) this.emit("left", id);
+    if (this.#crossing) this.emit("crossed", (this.zone = this.#crossing.zone));
     if (!keepsView || id !== this.id) this.ownRecord = new Uint8Array();
     this.inputs.repeatUnapplied();
     this.outbox.push(...this.tether.unarrived);
@@ -388,14 +389,14 @@ export class Session {
     this.stats.bytes += message.length;
     let seat;
     try {
-      seat = this.tether.passage?.read(message);
+      seat = this.tether.relocation?.read(message);
     } catch {
       this.tether.abandonMove(this);
     }
     if (!seat) return false;
-    [this.tether.passage, this.outbox] = [null, []];
+    [this.tether.relocation, this.outbox] = [null, []];
     this.tether.hear(this.now());
-    this.#parts.forEach((parts) => (parts.length = 0));
+    this.#parts = new Parts();
     this.#changeStream(seat, true);
     this.stats.moves++;
     return true;
@@ -417,7 +418,7 @@ export class Session {
     const sender = reader.long();
     if (!this.tether.take(sender, reader.signed(), reader.varint())) return;
     const [tag, number] = [reader.varint(), reader.option(() => reader.varint())];
-    const type = this.schema.messages.find((each) => each.tag === tag);
+    const type = this.fullSchema.messages.find((each) => each.tag === tag);
     if (!type) return;
     const fields = readRecord(type.fields, reader.sized());
     if (number === null) return this.emit("message", { sender, type: type.name, fields });
@@ -438,7 +439,9 @@ export class Session {
     // Even an old one is answered: a gateway that has heard nothing repeats its last.
     this.#sent.owesAcknowledgement = true;
     if (!header) return;
-    this.stats.lost = this.#earlier.updates + this.#receipts.newest.number - ++this.stats.updates;
+    // Those that another zone sent before the client was seated there were not lost on the way.
+    if (before.frame === 0 && this.stats.crossings > 0) this.#earlier.updates -= header.number - before.number - 1;
+    this.stats.lost = Math.max(0, this.#earlier.updates + this.#receipts.newest.number - ++this.stats.updates);
     this.clock.noteUpdate(Math.max(0, header.number - before.number - 1));
     if (header.frame > before.frame) {
       this.clock.noteFrame(

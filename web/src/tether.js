@@ -2,7 +2,7 @@
 
 import { FROM_CLIENT, helloAgain } from "./wire/hello.js";
 
-/** @import { Passage } from "./passage.js" */
+/** @import { Relocation } from "./relocation.js" */
 /** @import { Schema } from "./wire/schema.js" */
 /** @import { Session } from "./session.js" */
 
@@ -55,8 +55,8 @@ export class Tether {
   #knocked = null;
   /** @type {Outage | null} */
   outage = null;
-  /** @type {Passage | null} */
-  passage = null;
+  /** @type {Relocation | null} */
+  relocation = null;
   /** Whether the client has asked another gateway for the seat that the present connection has. */
   hasTriedMoving = false;
   #emit;
@@ -91,7 +91,7 @@ export class Tether {
     // Even a move that the client has given up may have taken the seat.
     const isItsOwnDoing = reason === SUPERSEDED && this.hasTriedMoving;
     const goesOn = this.ticket !== null && (isItsOwnDoing || (reason?.endsWith(ELSEWHERE) ?? true));
-    if (goesOn && this.passage?.isGreeted) this.passage.isCommitted = true;
+    if (goesOn && this.relocation?.isGreeted) this.relocation.isCommitted = true;
     else if (goesOn) this.#noteOutage(now).isClosed = true;
     return goesOn;
   }
@@ -104,7 +104,7 @@ export class Tether {
     if (!this.ticket) return "held";
     const now = session.now();
     const movePatience = MOVE_PATIENCE_S + (MOVE_PATIENCE_FRAMES * session.framePeriod) / session.speed;
-    if (this.passage && now - this.passage.since > movePatience) this.abandonMove(session);
+    if (this.relocation && now - this.relocation.since > movePatience) this.abandonMove(session);
     if (this.#knocked === null && now - this.#lastHeard >= KNOCK_AFTER_S) {
       this.#knocked = now;
       session.outbox.push(Uint8Array.of(FROM_CLIENT.knock));
@@ -112,7 +112,7 @@ export class Tether {
     // It counts from the knock, so a page that has itself been held up blames nobody.
     const patience = KNOCK_PATIENCE_S + KNOCK_ROUND_TRIPS * (session.roundTrip ?? 0);
     if (this.outage?.isClosed || now - (this.#knocked ?? now) >= patience)
-      return now - this.#noteOutage(now).since > session.schema.grace + FURTHER_PATIENCE_S ? "over" : "lost";
+      return now - this.#noteOutage(now).since > session.fullSchema.grace + FURTHER_PATIENCE_S ? "over" : "lost";
     if (this.outage && !this.outage.isReconnected) this.endOutage();
     return "held";
   }
@@ -134,10 +134,10 @@ export class Tether {
   /**
    * Takes a mark, or word of how many messages have arrived.
    * @param {Session} session
-   * @param {Passage["withheld"]} word
+   * @param {Relocation["withheld"]} word
    */
   confirm(session, word) {
-    if (this.passage?.isGreeted) return void Object.assign(this.passage.withheld, word);
+    if (this.relocation?.isGreeted) return void Object.assign(this.relocation.withheld, word);
     if (word.arrived !== undefined) this.#handleArrived(word.arrived);
     if (word.mark === undefined) return;
     this.#mark = word.mark;
@@ -147,11 +147,11 @@ export class Tether {
 
   /**
    * The hello of the connection that the client moves to.
-   * @param {Passage} passage
+   * @param {Relocation} relocation
    */
-  greetNext(passage) {
-    passage.isGreeted = this.hasTriedMoving = true;
-    return this.#greet(passage.pass, true);
+  greetNext(relocation) {
+    relocation.isGreeted = this.hasTriedMoving = true;
+    return this.#greet(relocation.pass, true);
   }
 
   /**
@@ -159,10 +159,10 @@ export class Tether {
    * @param {Session} session
    */
   abandonMove(session) {
-    const { passage } = this;
-    this.passage = null;
-    if (passage) this.confirm(session, passage.withheld);
-    if (passage?.isCommitted) this.#noteOutage(session.now()).isClosed = true;
+    const { relocation } = this;
+    this.relocation = null;
+    if (relocation) this.confirm(session, relocation.withheld);
+    if (relocation?.isCommitted) this.#noteOutage(session.now()).isClosed = true;
   }
 
   /**

@@ -24,7 +24,7 @@ function moving() {
   first.forEach((arrival) => take(session, arrival));
   const door = new Writer().varint(10).sized(utf8("example:1")).raw(new Uint8Array(64).fill(10)).varint(0);
   session.handleMessage(door.sized(Uint8Array.of(7, 7)).finish());
-  const hello = session.tether.greetNext(session.tether.passage);
+  const hello = session.tether.greetNext(session.tether.relocation);
   session.outbox.length = 0;
   for (const type of ["resuming", "resumed", "entered", "left", "seated"])
     session.on(type, (id) => events.push([type, id]));
@@ -35,11 +35,11 @@ test("a client that moves goes on playing, and only what has gone meanwhile leav
   const { session, events, hello } = moving();
   const ids = () => session.entities().map((entity) => entity.id);
   const before = ids();
-  assert.deepEqual(session.tether.passage.door.hashes, Array(2).fill("0a".repeat(32)));
+  assert.deepEqual(session.tether.relocation.door.hashes, Array(2).fill("0a".repeat(32)));
   assert.deepEqual([...hello.subarray(3, 8)], [2, 2, 7, 7, 1]);
   assert.ok(session.tether.handleClosed(0, SUPERSEDED) && session.wantsInput);
   for (const arrival of second) {
-    if (!session.tether.passage) take(session, arrival);
+    if (!session.tether.relocation) take(session, arrival);
     else if (arrival[0] === "message" && session.handleNextMessage(arrival[1])) assert.deepEqual(ids(), before);
     assert.ok(!session.isResuming && session.get(session.id));
   }
@@ -58,7 +58,10 @@ test("a client whose next gateway says nothing, or nonsense, stays and answers t
     session.handleMessage(MARK);
     assert.deepEqual(session.outbox, []);
     fail({ session, clock });
-    assert.deepEqual([session.tether.passage, session.isResuming, session.outbox], [null, false, [Uint8Array.of(5)]]);
+    assert.deepEqual(
+      [session.tether.relocation, session.isResuming, session.outbox],
+      [null, false, [Uint8Array.of(5)]],
+    );
   }
 });
 

@@ -93,6 +93,8 @@ impl Client {
 }
 
 type Sender = dyn Fn(&mut World, &mut EngineClient) -> Result<(), Error> + Send + Sync;
+/// It is given the client while that drives an entity.
+type InputSender = dyn Fn(&mut World, Option<&mut EngineClient>) -> Result<(), Error> + Send + Sync;
 type Reader = fn(&mut World, EntityId, &[u8]);
 
 /// Shows a world: each entity in view is a Bevy entity, whose components are interpolated in `PreUpdate`.
@@ -105,6 +107,7 @@ pub struct ClientPlugin {
     predicted: Option<Tag>,
     readers: Vec<(Tag, Reader)>,
     senders: Vec<std::sync::Arc<Sender>>,
+    input: Option<std::sync::Arc<InputSender>>,
     set_ups: Vec<fn(&mut App)>,
 }
 
@@ -164,11 +167,11 @@ impl ClientPlugin {
 
     /// Likewise, and has the player's entity move as soon as they ask, while it is of this predicted kind. `step` is one
     /// tick of movement as the cells do it. It changes the component and nothing else, as it is run many times.
+    /// A later call of either replaces this one.
     pub fn predict<T: cellmesh::Entity, I: cellmesh::Message + Send + Sync>(
-        mut self,
+        self,
         step: fn(&mut T, &I, f64),
     ) -> Self {
-        self.predicted = Some(T::TAG);
         self.input_with::<I>(Some(T::TAG), move || Box::new(step_record(step)))
     }
 
@@ -178,8 +181,11 @@ impl ClientPlugin {
         step: impl Fn() -> Box<Step<'static>> + Send + Sync + 'static,
     ) -> Self {
         self.set_ups.push(|app| _ = app.insert_resource(Intent { input: I::blank(), was_sent: false }));
-        self.senders.push(std::sync::Arc::new(move |world, client| {
+        self.predicted = kind;
+        self.input = Some(std::sync::Arc::new(move |world, client| {
             let mut intent = world.resource_mut::<Intent<I>>();
+            intent.was_sent = false;
+            let Some(client) = client else { return Ok(()) };
             intent.was_sent =
                 client.send_input((I::TAG, I::NAME), &to_record(&intent.input), kind, &mut step())? > 0;
             Ok(())
@@ -222,7 +228,7 @@ impl ClientPlugin {
                     let readers = self.readers.iter().filter(|reader| reader.0 == message.tag);
                     readers.for_each(|reader| reader.1(world, sender, &message.record));
                 }
-                ClientEvent::Crossed => {}
+                ClientEvent::Crossed(_) => {}
             }
         }
         let shown: Vec<_> =
@@ -234,19 +240,24 @@ impl ClientPlugin {
     }
 
     fn send(&self, world: &mut World, link: &mut Client) {
-        let Some(client) = link.up() else { return };
-        if client.client().id().is_some() {
-            for error in self.senders.iter().filter_map(|send| send(world, client).err()) {
-                tracing::error!("{error}");
-            }
+        let log = |sent: Result<(), Error>| sent.unwrap_or_else(|error| tracing::error!("{error}"));
+        let mut driving = link.up().and_then(|client| client.client().id().map(|_| client));
+        if let Some(client) = &mut driving {
+            self.senders.iter().for_each(|send| log(send(world, client)));
         }
-        client.client().flush();
+        if let Some(send) = &self.input {
+            log(send(world, driving));
+        }
+        if let Some(client) = link.up() {
+            client.client().flush();
+        }
     }
 }
 
 impl Plugin for ClientPlugin {
     fn build(&self, app: &mut App) {
-        app.insert_resource(Client(Link::Down)).init_resource::<MeshEntities>().add_message::<Disconnected>();
+        MeshEntities::claim(app);
+        app.insert_resource(Client(Link::Down)).add_message::<Disconnected>();
         self.set_ups.iter().for_each(|set_up| set_up(app));
         let (receiver, sender) = (self.clone(), self.clone());
         app.add_systems(PreUpdate, move |world: &mut World| {

@@ -85,3 +85,11 @@ pub(crate) fn apply(
         _ => {}
     }
 }
+
+impl MeshEntities {
+    /// Two plugins with one of these would despawn each other's entities.
+    pub(crate) fn claim(app: &mut bevy_app::App) {
+        assert!(!app.world().contains_resource::<Self>(), "a cell and a client need an App each");
+        app.init_resource::<Self>();
+    }
+}

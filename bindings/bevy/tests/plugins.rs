@@ -80,7 +80,10 @@ fn note(
         sent.read().map(|it| it.message.value).chain(returned.read().map(|it| 100 + it.message.value)),
     );
     for it in asked.read() {
-        told.write(ToPlayer { of: ids.get(it.to).unwrap().0, message: Note { value: it.message.value + 1 } });
+        told.write(ToPlayer {
+            from: ids.get(it.to).unwrap().0,
+            message: Note { value: it.message.value + 1 },
+        });
     }
 }
 
@@ -128,7 +131,7 @@ fn get<C: Component + Clone>(app: &App, id: EntityId) -> Option<C> {
 }
 
 fn start() -> (Mesh, Rig) {
-    let mesh = Mesh::builder(&Game::new("any")).for_engines().secret("for tests").start().unwrap();
+    let mesh = Mesh::builder(&Game::new("any")).any_game().secret("for tests").start().unwrap();
     let mut rig = Rig(vec![cell(&mesh), cell(&mesh)]);
     rig.until(|apps| apps.iter_mut().map(|app| owned(app).len()).sum::<usize>() == 40);
     (mesh, rig)

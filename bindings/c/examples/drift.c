@@ -38,7 +38,7 @@ int main(void) {
         cellmesh_tick tick;
         if (check(cellmesh_begin_tick(cell, 0.1, &tick)) != CELLMESH_OK) continue;
         for (cellmesh_event event; check(cellmesh_next_event(cell, &event)) == CELLMESH_OK;) {
-            for (int i = 0; event.type == CELLMESH_FOUND && i < COUNT; i++) {
+            for (int i = 0; event.type == CELLMESH_FOUNDING && i < COUNT; i++) {
                 Drifter new = {{i % 100 * 10 + 5, i / 100 * 10 + 5}, {i % 7 - 3.5, i % 11 - 5.5}, 0, 100};
                 check(cellmesh_spawn(cell, 0, kind, &new, NULL));
             }

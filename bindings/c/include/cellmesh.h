@@ -1,10 +1,12 @@
-/* The C API of cellmesh: a cell and a client for any engine. README.md beside it is the guide.
+/* The C API of cellmesh: a cell and a client for any engine. bindings/c/README.md in its source is the guide.
  *
  * - A call that fails returns a negative cellmesh_status, and cellmesh_error() says why. It has had no effect,
- *   except that one on many entities has gone on with the others.
+ *   unless it says so, or it is one on many entities and has gone on with the others.
  * - A handle that is null, freed or of another type is an error. So is using one on two threads at once.
  * - Other pointers must be null, or point to as much as the call says. Text is UTF-8, and ends with a zero.
  * - What is zero in a struct of options takes its default.
+ * - A later version may have more statuses, and more members at the end of any struct. So give cellmesh_game_new
+ *   the CELLMESH_ABI_VERSION that you were built with, and never what cellmesh_abi_version() returns.
  * - What the library points you to lasts until the next call of the same function with that handle.
  *
  * This file is generated from the Rust source. */
@@ -42,7 +44,7 @@ enum cellmesh_status
     // A pointer or a handle is null.
     CELLMESH_NULL = -1,
     // A handle has been freed, or an entity destroyed, or neither ever was.
-    CELLMESH_STALE = -2,
+    CELLMESH_GONE = -2,
     // A handle, a type or an entity is of another kind than the call needs.
     CELLMESH_WRONG_KIND = -3,
     // The entity is a ghost.
@@ -81,7 +83,7 @@ enum cellmesh_event_type
     // Drop the ghost's object. Its slot is free.
     CELLMESH_DESTROY,
     // The world is new. One cell is told, once, and spawns the first entities in this tick.
-    CELLMESH_FOUND,
+    CELLMESH_FOUNDING,
     // A player asks to come in. Answer `number` in this tick, or they look on.
     CELLMESH_JOIN,
     // `data` is the input of the entity's player for this tick.
@@ -100,7 +102,7 @@ enum cellmesh_event_type
     CELLMESH_FROM_PLAYER,
     // The entity's player has gone. It has despawned, unless its kind is kept or outlives them.
     CELLMESH_LEFT,
-    // The client is in another zone.
+    // The client is in another zone, which has `name`.
     CELLMESH_CROSSED,
 };
 #ifndef __cplusplus
@@ -208,7 +210,7 @@ typedef struct cellmesh_event {
     const void *reply;
     // What a far query has met.
     struct cellmesh_findings findings;
-    // The name that a joining player gave: any text of up to 64 bytes.
+    // The name that a joining player gave: any text of up to 64 bytes. For CELLMESH_CROSSED, the zone's.
     const char *name;
     // The id that their token proves. A guest has none.
     const char *player;
@@ -239,7 +241,7 @@ typedef struct cellmesh_shape {
 typedef struct cellmesh_search {
     // Where it starts. With no size and a direction, it is a ray.
     struct cellmesh_shape shape;
-    // Where it goes. Without this it is an area, and also meets entities that have no shape.
+    // Where it goes. Without this and a length it is an area, and also meets entities that have no shape.
     double direction[3];
     // How far.
     double length;
@@ -251,7 +253,7 @@ typedef struct cellmesh_search {
     const cellmesh_entity *ignored;
     // How many, up to 64.
     size_t ignored_count;
-    // Has it find only the nearest so many; by default 4,096, which is the most.
+    // Has it find only the nearest so many; by default 4,096, which is the most. An effect reaches all regardless.
     uint32_t limit;
     // Has it take no notice of the level.
     bool is_through_level;
@@ -267,6 +269,8 @@ typedef struct cellmesh_client_options {
     const char *token;
     // Three doubles from which to look on, in place of playing.
     const double *watch_from;
+    // The zone that is looked on; by default the first.
+    const char *zone;
 } cellmesh_client_options;
 
 // One tick of movement, as the cell does it. It changes the entity's struct and nothing else, as it is run many times.
@@ -321,7 +325,7 @@ typedef struct cellmesh_rules {
 } cellmesh_rules;
 
 // What a field holds: one of the constants from CELLMESH_BOOL to CELLMESH_POSITION3.
-typedef uint32_t cellmesh_value;
+typedef uint32_t cellmesh_field_type;
 
 // Who reads a field, besides the cell that owns its entity.
 typedef uint32_t cellmesh_audience;
@@ -335,7 +339,7 @@ typedef struct cellmesh_field {
     // Its size, which must suit the type.
     size_t size;
     // What it holds.
-    cellmesh_value type;
+    cellmesh_field_type type;
     // Who reads it, if it is an entity's.
     cellmesh_audience audience;
     // Clients get floats rounded to this, and smoothly. By default they are exact, and a position has 0.01.
@@ -429,8 +433,8 @@ typedef struct cellmesh_message {
 // The entity's own.
 #define CELLMESH_TO_PLAYER 0
 
-// Those in a group.
-#define CELLMESH_TO_GROUP 1
+// Those in a channel.
+#define CELLMESH_TO_CHANNEL 1
 
 // All in the zone.
 #define CELLMESH_TO_ZONE 2
@@ -570,10 +574,10 @@ cellmesh_status cellmesh_get_ties(struct cellmesh_cell *cell, cellmesh_entity en
 // Keeps it and its group on this cell unless that is drained, or lets them go again.
 cellmesh_status cellmesh_pin(struct cellmesh_cell *cell, cellmesh_entity entity, bool is_pinned);
 
-// Puts its player in a group that can be told things, or takes them out.
+// Puts its player in a channel that can be told things, or takes them out.
 cellmesh_status cellmesh_set_membership(struct cellmesh_cell *cell,
                                         cellmesh_entity entity,
-                                        const char *group,
+                                        const char *channel,
                                         bool is_member);
 
 // Disconnects its player, who is told the reason.
@@ -616,7 +620,7 @@ cellmesh_status cellmesh_write_blob(struct cellmesh_cell *cell, cellmesh_entity 
 
 // Makes an entity, and gives its id unless `entity` is null. Make no object for it: CELLMESH_CREATE comes in the next tick
 // if its sense range lies within its parent's, and otherwise K ticks later, perhaps to another cell. The parent is an owned
-// entity, or 0 in the tick of CELLMESH_FOUND.
+// entity, or 0 in the tick of CELLMESH_FOUNDING.
 cellmesh_status cellmesh_spawn(struct cellmesh_cell *cell,
                                cellmesh_entity parent,
                                cellmesh_type kind,
@@ -647,7 +651,7 @@ cellmesh_status cellmesh_send(struct cellmesh_cell *cell,
                               cellmesh_type message,
                               const void *data);
 
-// Sets a timer: the entity is given the message in that tick or the next, on whichever cell it then is.
+// Sets a timer: the entity is given the message in that tick or, if that is not later, in the next, on whichever cell it then is.
 cellmesh_status cellmesh_remind(struct cellmesh_cell *cell,
                                 cellmesh_entity entity,
                                 int64_t due,
@@ -664,17 +668,17 @@ cellmesh_status cellmesh_offer(struct cellmesh_cell *cell,
 
 // Gives the entity's player control of another, which is given the message. If that has a player or is gone, they come
 // back with CELLMESH_UNDELIVERED.
-cellmesh_status cellmesh_hand_player(struct cellmesh_cell *cell,
-                                     cellmesh_entity entity,
-                                     cellmesh_entity to,
-                                     cellmesh_type message,
-                                     const void *data);
+cellmesh_status cellmesh_hand_player_to(struct cellmesh_cell *cell,
+                                        cellmesh_entity entity,
+                                        cellmesh_entity to,
+                                        cellmesh_type message,
+                                        const void *data);
 
-// Sends players a message. `group` is for CELLMESH_TO_GROUP alone.
+// Sends players a message. `channel` is for CELLMESH_TO_CHANNEL alone.
 cellmesh_status cellmesh_tell(struct cellmesh_cell *cell,
                               cellmesh_entity entity,
                               cellmesh_hearers hearers,
-                              const char *group,
+                              const char *channel,
                               cellmesh_type message,
                               const void *data);
 
@@ -715,12 +719,12 @@ cellmesh_status cellmesh_add_triangles(struct cellmesh_game *game, const double 
 cellmesh_status cellmesh_add_data(struct cellmesh_game *game, const char *name, const void *bytes, size_t size);
 
 // Joins a world, and waits until the game has let the player in. It is told only of the kinds and the messages that
-// `game` has. Fails if the world runs another game, or gives a field another type.
+// `game` has. Fails if the world runs another game, or gives a field another type. `options` can be null.
 cellmesh_status cellmesh_client_join(struct cellmesh_game *game,
                                      const struct cellmesh_client_options *options,
                                      struct cellmesh_client **client);
 
-// Has the player's entity, while it is of this predicted kind, move as soon as they ask.
+// Has the player's entity, while it is of this predicted kind, move as soon as they ask. A later call replaces this one.
 cellmesh_status cellmesh_client_predict(struct cellmesh_client *client,
                                         cellmesh_type kind,
                                         cellmesh_step step,
@@ -734,7 +738,8 @@ cellmesh_status cellmesh_client_receive(struct cellmesh_client *client);
 cellmesh_status cellmesh_client_next_event(struct cellmesh_client *client, struct cellmesh_event *event);
 
 // Says what the player now asks for. Call it in each frame. It sends an input once a tick, and gives how many it has
-// sent, if `sent` is not null: so go on asking for a click until that is not 0.
+// sent, if `sent` is not null: so go on asking for a click until that is not 0. If the step leaves an unsound
+// entity it fails, having sent them.
 cellmesh_status cellmesh_client_send_input(struct cellmesh_client *client, const void *data, uint32_t *sent);
 
 // Sends the player's entity a message, reliably and in order. If `request` is not null it is given a number, which the
@@ -768,10 +773,10 @@ cellmesh_status cellmesh_game_new(uint32_t abi_version,
                                   const struct cellmesh_rules *rules,
                                   struct cellmesh_game **game);
 
-// Adds a kind, and gives its number.
+// Adds a kind, and gives its number if `number` is not null.
 cellmesh_status cellmesh_add_kind(struct cellmesh_game *game, const struct cellmesh_kind *kind, cellmesh_type *number);
 
-// Adds a type of message, and gives its number.
+// Adds a type of message, and gives its number if `number` is not null.
 cellmesh_status cellmesh_add_message(struct cellmesh_game *game,
                                      const struct cellmesh_message *message,
                                      cellmesh_type *number);

@@ -25,7 +25,7 @@ static void handle(cellmesh_cell *cell, const cellmesh_event *event, int64_t tic
     if (event->type == CELLMESH_INPUT) it->controls = *(const Controls *)event->data;
     if (event->type == CELLMESH_JOIN)
         new = player(event->name), check(cellmesh_admit(cell, event->number, THROWER, &new));
-    for (int i = 0; event->type == CELLMESH_FOUND && i < ROBOTS; i++)
+    for (int i = 0; event->type == CELLMESH_FOUNDING && i < ROBOTS; i++)
         new = robot(i), check(cellmesh_spawn(cell, 0, THROWER, &new, NULL));
     if (event->type == CELLMESH_MESSAGE) {
         suffer(&it->state, event->data, event->sender, tick);

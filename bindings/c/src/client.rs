@@ -1,6 +1,6 @@
 //! The client.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
 
 use cellmesh::binding::wire::play::Visit;
 use cellmesh::binding::{ClientEvent, EngineClient};
@@ -10,13 +10,14 @@ use crate::event::cellmesh_event;
 use crate::event::cellmesh_event_type::*;
 use crate::game::{cellmesh_entity, cellmesh_game, cellmesh_type};
 use crate::handles::{self, Handle};
-use crate::memory::{Buffer, Out, Row, given, list, optional_text};
+use crate::memory::{Buffer, Out, Row, c_string, list, optional_text, point};
 use crate::status::cellmesh_status::*;
 use crate::status::{OrStatus, cellmesh_status, each_entity, fail, guard};
 use crate::types::Types;
 
 /// Who joins, and where.
 #[repr(C)]
+#[derive(Clone, Copy, Default)]
 pub struct cellmesh_client_options {
     /// The world's URL; by default http://127.0.0.1:4700.
     pub server: *const c_char,
@@ -26,6 +27,8 @@ pub struct cellmesh_client_options {
     pub token: *const c_char,
     /// Three doubles from which to look on, in place of playing.
     pub watch_from: *const f64,
+    /// The zone that is looked on; by default the first.
+    pub zone: *const c_char,
 }
 
 /// How a client stands.
@@ -59,6 +62,7 @@ pub struct cellmesh_client {
     prediction: (cellmesh_type, cellmesh_step, usize),
     record: Vec<u8>,
     lent: Buffer,
+    zone: CString,
     stepped: [Buffer; 2],
 }
 
@@ -67,7 +71,7 @@ impl Handle for cellmesh_client {
 }
 
 /// Joins a world, and waits until the game has let the player in. It is told only of the kinds and the messages that
-/// `game` has. Fails if the world runs another game, or gives a field another type.
+/// `game` has. Fails if the world runs another game, or gives a field another type. `options` can be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellmesh_client_join(
     game: *mut cellmesh_game,
@@ -76,10 +80,18 @@ pub unsafe extern "C" fn cellmesh_client_join(
 ) -> cellmesh_status {
     guard(|| unsafe {
         let (name, types) = handles::lend(game, |game| Ok((game.name.clone(), game.types.clone())))?;
-        let (options, out) = (given(options, "options")?, Out::new(client, "client")?);
-        let visit = match options.watch_from.cast::<[f64; 3]>().as_ref() {
-            Some(&at) => Visit::Watch(at.into()),
-            None => Visit::Play(optional_text(options.name, "name")?.unwrap_or_default().into()),
+        let (options, out) = (options.as_ref().copied().unwrap_or_default(), Out::new(client, "client")?);
+        let at =
+            (!options.watch_from.is_null()).then(|| point(options.watch_from, "watch_from")).transpose()?;
+        let visit = match (at, optional_text(options.zone, "zone")?) {
+            (Some(at), Some(zone)) => {
+                Visit::WatchIn(zone.parse().map_err(cellmesh::Error::new).or_status(CELLMESH_INVALID)?, at)
+            }
+            (Some(at), None) => Visit::Watch(at),
+            (None, Some(_)) => {
+                return fail(CELLMESH_INVALID, "`zone` needs `watch_from`: the game says where a player is");
+            }
+            (None, None) => Visit::Play(optional_text(options.name, "name")?.unwrap_or_default().into()),
         };
         let server = optional_text(options.server, "server")?.unwrap_or("http://127.0.0.1:4700");
         let token = optional_text(options.token, "token")?;
@@ -95,12 +107,12 @@ pub unsafe extern "C" fn cellmesh_client_join(
             .iter()
             .try_for_each(|ty| client.check(ty.tag, ty.is_kind(), ty.fields()))
             .or_status(CELLMESH_INVALID)?;
-        let (prediction, record, lent, stepped) = Default::default();
-        out.put(handles::register(cellmesh_client { client, types, prediction, record, lent, stepped }))
+        let (prediction, record, lent, zone, stepped) = Default::default();
+        out.put(handles::register(cellmesh_client { client, types, prediction, record, lent, zone, stepped }))
     })
 }
 
-/// Has the player's entity, while it is of this predicted kind, move as soon as they ask.
+/// Has the player's entity, while it is of this predicted kind, move as soon as they ask. A later call replaces this one.
 #[unsafe(no_mangle)]
 pub extern "C" fn cellmesh_client_predict(
     client: *mut cellmesh_client,
@@ -134,11 +146,14 @@ pub unsafe extern "C" fn cellmesh_client_next_event(
     client: *mut cellmesh_client,
     event: *mut cellmesh_event,
 ) -> cellmesh_status {
-    handles::with(client, |cellmesh_client { client, types, lent, .. }| {
+    handles::with(client, |cellmesh_client { client, types, lent, zone, .. }| {
         let out = unsafe { Out::new(event, "event") }?;
         let event = std::iter::from_fn(|| client.next_event()).find_map(|event| match event {
             ClientEvent::Object(change, subject) => cellmesh_event::of_change(change, subject, types),
-            ClientEvent::Crossed => Some(cellmesh_event::new(CELLMESH_CROSSED)),
+            ClientEvent::Crossed(name) => {
+                *zone = c_string(&name);
+                Some(cellmesh_event { name: zone.as_ptr(), ..cellmesh_event::new(CELLMESH_CROSSED) })
+            }
             ClientEvent::Message(sender, message) => {
                 let (sender, number) = (sender.to_bits(), message.request.unwrap_or_default());
                 let event = cellmesh_event { sender, number, ..cellmesh_event::new(CELLMESH_MESSAGE) };
@@ -150,7 +165,8 @@ pub unsafe extern "C" fn cellmesh_client_next_event(
 }
 
 /// Says what the player now asks for. Call it in each frame. It sends an input once a tick, and gives how many it has
-/// sent, if `sent` is not null: so go on asking for a click until that is not 0.
+/// sent, if `sent` is not null: so go on asking for a click until that is not 0. If the step leaves an unsound
+/// entity it fails, having sent them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellmesh_client_send_input(
     client: *mut cellmesh_client,

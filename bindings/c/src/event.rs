@@ -27,7 +27,7 @@ pub enum cellmesh_event_type {
     /// Drop the ghost's object. Its slot is free.
     CELLMESH_DESTROY,
     /// The world is new. One cell is told, once, and spawns the first entities in this tick.
-    CELLMESH_FOUND,
+    CELLMESH_FOUNDING,
     /// A player asks to come in. Answer `number` in this tick, or they look on.
     CELLMESH_JOIN,
     /// `data` is the input of the entity's player for this tick.
@@ -46,7 +46,7 @@ pub enum cellmesh_event_type {
     CELLMESH_FROM_PLAYER,
     /// The entity's player has gone. It has despawned, unless its kind is kept or outlives them.
     CELLMESH_LEFT,
-    /// The client is in another zone.
+    /// The client is in another zone, which has `name`.
     CELLMESH_CROSSED,
 }
 
@@ -101,7 +101,7 @@ pub struct cellmesh_event {
     pub reply: *const c_void,
     /// What a far query has met.
     pub findings: cellmesh_findings,
-    /// The name that a joining player gave: any text of up to 64 bytes.
+    /// The name that a joining player gave: any text of up to 64 bytes. For CELLMESH_CROSSED, the zone's.
     pub name: *const c_char,
     /// The id that their token proves. A guest has none.
     pub player: *const c_char,

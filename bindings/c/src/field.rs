@@ -12,53 +12,53 @@ use crate::status::cellmesh_status::*;
 use crate::status::{Outcome, fail};
 
 /// What a field holds: one of the constants from CELLMESH_BOOL to CELLMESH_POSITION3.
-pub type cellmesh_value = u32;
+pub type cellmesh_field_type = u32;
 /// A bool.
-pub const CELLMESH_BOOL: cellmesh_value = 1;
+pub const CELLMESH_BOOL: cellmesh_field_type = 1;
 /// A uint8_t.
-pub const CELLMESH_U8: cellmesh_value = 2;
+pub const CELLMESH_U8: cellmesh_field_type = 2;
 /// A uint16_t.
-pub const CELLMESH_U16: cellmesh_value = 3;
+pub const CELLMESH_U16: cellmesh_field_type = 3;
 /// A uint32_t.
-pub const CELLMESH_U32: cellmesh_value = 4;
+pub const CELLMESH_U32: cellmesh_field_type = 4;
 /// A uint64_t.
-pub const CELLMESH_U64: cellmesh_value = 5;
+pub const CELLMESH_U64: cellmesh_field_type = 5;
 /// An int8_t.
-pub const CELLMESH_I8: cellmesh_value = 6;
+pub const CELLMESH_I8: cellmesh_field_type = 6;
 /// An int16_t.
-pub const CELLMESH_I16: cellmesh_value = 7;
+pub const CELLMESH_I16: cellmesh_field_type = 7;
 /// An int32_t.
-pub const CELLMESH_I32: cellmesh_value = 8;
+pub const CELLMESH_I32: cellmesh_field_type = 8;
 /// An int64_t, or a tick.
-pub const CELLMESH_I64: cellmesh_value = 9;
+pub const CELLMESH_I64: cellmesh_field_type = 9;
 /// A float.
-pub const CELLMESH_F32: cellmesh_value = 10;
+pub const CELLMESH_F32: cellmesh_field_type = 10;
 /// A double.
-pub const CELLMESH_F64: cellmesh_value = 11;
+pub const CELLMESH_F64: cellmesh_field_type = 11;
 /// Two floats.
-pub const CELLMESH_VEC2: cellmesh_value = 12;
+pub const CELLMESH_VEC2: cellmesh_field_type = 12;
 /// Three floats.
-pub const CELLMESH_VEC3: cellmesh_value = 13;
+pub const CELLMESH_VEC3: cellmesh_field_type = 13;
 /// Two doubles.
-pub const CELLMESH_DVEC2: cellmesh_value = 14;
+pub const CELLMESH_DVEC2: cellmesh_field_type = 14;
 /// Three doubles.
-pub const CELLMESH_DVEC3: cellmesh_value = 15;
+pub const CELLMESH_DVEC3: cellmesh_field_type = 15;
 /// Radians in a float.
-pub const CELLMESH_ANGLE: cellmesh_value = 16;
+pub const CELLMESH_ANGLE: cellmesh_field_type = 16;
 /// A rotation in four floats: x, y, z, w.
-pub const CELLMESH_QUAT: cellmesh_value = 17;
+pub const CELLMESH_QUAT: cellmesh_field_type = 17;
 /// An integer of 32 bits that picks one of the field's `variants`.
-pub const CELLMESH_ENUM: cellmesh_value = 18;
+pub const CELLMESH_ENUM: cellmesh_field_type = 18;
 /// A cellmesh_entity.
-pub const CELLMESH_ENTITY: cellmesh_value = 19;
+pub const CELLMESH_ENTITY: cellmesh_field_type = 19;
 /// An array of char, which holds UTF-8 and a zero.
-pub const CELLMESH_TEXT: cellmesh_value = 20;
+pub const CELLMESH_TEXT: cellmesh_field_type = 20;
 /// An array of uint8_t, of which the count at `count_offset` are used.
-pub const CELLMESH_BYTES: cellmesh_value = 21;
+pub const CELLMESH_BYTES: cellmesh_field_type = 21;
 /// The entity's position in the plane, in two doubles. A kind without a position is world-wide.
-pub const CELLMESH_POSITION2: cellmesh_value = 22;
+pub const CELLMESH_POSITION2: cellmesh_field_type = 22;
 /// Its position in space, in three doubles. Up is z.
-pub const CELLMESH_POSITION3: cellmesh_value = 23;
+pub const CELLMESH_POSITION3: cellmesh_field_type = 23;
 
 /// Who reads a field, besides the cell that owns its entity.
 pub type cellmesh_audience = u32;
@@ -81,7 +81,7 @@ pub struct cellmesh_field {
     /// Its size, which must suit the type.
     pub size: usize,
     /// What it holds.
-    pub r#type: cellmesh_value,
+    pub r#type: cellmesh_field_type,
     /// Who reads it, if it is an entity's.
     pub audience: cellmesh_audience,
     /// Clients get floats rounded to this, and smoothly. By default they are exact, and a position has 0.01.
@@ -190,6 +190,8 @@ impl cellmesh_field {
             return unsound("has a step, and holds no floats");
         } else if is_position && audience != Audience::Everyone {
             return unsound("is a position, which everyone sees");
+        } else if is_position && !(self.group.is_null() && self.was.is_null()) {
+            return unsound("is a position, which is in no group and is known by no name");
         } else if is_position {
             let step = if self.step == 0.0 { cellmesh::__private::POSITION_STEP } else { self.step };
             return Ok(Declared::Position(self.offset, self.r#type == CELLMESH_POSITION2, step));

@@ -172,6 +172,7 @@ impl Members {
                 Declared::Position(offset, flat, step) => {
                     let name = unsafe { text(each.name, "name") }?.into();
                     all.layout.position = Some((name, offset, 3 - usize::from(flat)));
+                    all.predicted.extend(each.is_predicted.then_some(POSITION));
                     all.body = Some(Body { flat, step, ..Body::default() });
                 }
                 Declared::Field(field, member, group) => {
@@ -214,7 +215,9 @@ impl cellmesh_kind {
                 };
                 unsafe { optional_text(it, "a field's name") }.map(|name| name.map(tag_of))
             });
-        predicted.extend((self.is_predicted || !predicted.is_empty()).then_some(POSITION));
+        let is_predicted = self.is_predicted || !predicted.is_empty();
+        predicted.retain(|&tag| tag != POSITION);
+        predicted.extend(is_predicted.then_some(POSITION));
         let sight = Sight {
             range: Some(self.view_range).filter(|&range| range != 0.0),
             importance: if self.importance == 0.0 { 1.0 } else { self.importance as f32 },
@@ -294,7 +297,7 @@ pub unsafe extern "C" fn cellmesh_game_new(
     })
 }
 
-/// Adds a kind, and gives its number.
+/// Adds a kind, and gives its number if `number` is not null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellmesh_add_kind(
     game: *mut cellmesh_game,
@@ -306,7 +309,7 @@ pub unsafe extern "C" fn cellmesh_add_kind(
     })
 }
 
-/// Adds a type of message, and gives its number.
+/// Adds a type of message, and gives its number if `number` is not null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellmesh_add_message(
     game: *mut cellmesh_game,

@@ -32,7 +32,7 @@ fn find<T: Handle>(handle: *const T) -> Outcome<Arc<Mutex<T>>> {
         return fail(CELLMESH_NULL, format!("the {} is null", T::NAME));
     }
     let Some((name, value)) = table().1.get(&handle.addr()).cloned() else {
-        return fail(CELLMESH_STALE, format!("the {} has been freed, or was never made", T::NAME));
+        return fail(CELLMESH_GONE, format!("the {} has been freed, or was never made", T::NAME));
     };
     value.downcast().or_else(|_| fail(CELLMESH_WRONG_KIND, format!("a {name} is given for a {}", T::NAME)))
 }
@@ -80,6 +80,6 @@ mod tests {
         let words = unsafe { std::ffi::CStr::from_ptr(crate::status::cellmesh_error()) };
         assert_eq!(words, c"cellmesh has a bug: planted");
         assert_eq!(with(handle, |_| Ok(CELLMESH_OK)), CELLMESH_PANIC);
-        assert_eq!([free(handle), free(handle)], [CELLMESH_OK, CELLMESH_STALE]);
+        assert_eq!([free(handle), free(handle)], [CELLMESH_OK, CELLMESH_GONE]);
     }
 }

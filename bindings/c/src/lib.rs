@@ -17,6 +17,9 @@ mod game;
 mod handles;
 mod layout;
 mod memory;
+/// cbindgen:ignore
+#[cfg(not(feature = "cell"))]
+mod no_cell;
 pub mod status;
 mod types;
 

@@ -1,5 +1,6 @@
 //! The caller's memory. Each constructor here takes the caller's word for what a pointer points to.
 
+use cellmesh::DVec3;
 use std::ffi::{CStr, CString, c_char, c_void};
 
 use crate::status::cellmesh_status::*;
@@ -33,8 +34,14 @@ pub(crate) unsafe fn text<'a>(pointer: *const c_char, what: &str) -> Outcome<&'a
     unsafe { optional_text(pointer, what) }?.ok_or_else(|| null(what))
 }
 
+pub(crate) unsafe fn point(parts: *const f64, what: &str) -> Outcome<DVec3> {
+    let point = DVec3::from(*unsafe { given(parts.cast::<[f64; 3]>(), what) }?);
+    if point.is_finite() { Ok(point) } else { fail(CELLMESH_INVALID, format!("`{what}` is {point}")) }
+}
+
+/// It is no longer than the text, for which the caller may have just enough room.
 pub(crate) fn c_string(text: &str) -> CString {
-    CString::new(text.replace('\0', "\u{fffd}")).unwrap_or_default()
+    CString::new(text.replace('\0', "?")).unwrap_or_default()
 }
 
 /// Where a result goes. What is there may never have been written.

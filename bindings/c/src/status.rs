@@ -24,7 +24,7 @@ pub enum cellmesh_status {
     /// A pointer or a handle is null.
     CELLMESH_NULL = -1,
     /// A handle has been freed, or an entity destroyed, or neither ever was.
-    CELLMESH_STALE = -2,
+    CELLMESH_GONE = -2,
     /// A handle, a type or an entity is of another kind than the call needs.
     CELLMESH_WRONG_KIND = -3,
     /// The entity is a ghost.
@@ -61,7 +61,7 @@ impl<T> OrStatus<T> for Result<T, cellmesh::Error> {
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
         let status = match fault {
-            Fault::Unknown(_) => CELLMESH_STALE,
+            Fault::Unknown(_) => CELLMESH_GONE,
             Fault::WrongKind(_) => CELLMESH_WRONG_KIND,
             Fault::NotOwned(_) => CELLMESH_NOT_OWNED,
         };

@@ -133,9 +133,9 @@ static void misdeclare(const char *master) {
     FAILS(CELLMESH_WRONG_KIND, "a game is given for a cell", cellmesh_end_tick((cellmesh_cell *)game));
     FAILS(CELLMESH_WRONG_KIND, "a game is given for a client", cellmesh_client_free((cellmesh_client *)game));
     OK(cellmesh_game_free(game));
-    FAILS(CELLMESH_STALE, "has been freed", cellmesh_game_free(game));
-    FAILS(CELLMESH_STALE, "has been freed", cellmesh_cell_join(game, NULL, &cell));
-    FAILS(CELLMESH_STALE, "never made", cellmesh_end_tick((cellmesh_cell *)&cell));
+    FAILS(CELLMESH_GONE, "has been freed", cellmesh_game_free(game));
+    FAILS(CELLMESH_GONE, "has been freed", cellmesh_cell_join(game, NULL, &cell));
+    FAILS(CELLMESH_GONE, "never made", cellmesh_end_tick((cellmesh_cell *)&cell));
     FAILS(CELLMESH_NULL, "the cell is null", cellmesh_begin_tick(NULL, 0, NULL));
     FAILS(CELLMESH_NULL, "the client is null", cellmesh_client_receive(NULL));
 }
@@ -183,7 +183,7 @@ static void read_and_write(cellmesh_entity hero, cellmesh_entity cart) {
     FAILS(CELLMESH_INVALID, "`words` does not end", cellmesh_write(cell, HERO, NULL, &hero, 1, &wrong, 0));
     FAILS(CELLMESH_INVALID, "the position is", cellmesh_write(cell, HERO, "at", &hero, 1, (double[]){NAN, 0, 0}, 0));
     // One that fails keeps no other from being written.
-    FAILS(CELLMESH_STALE, "at index 0: entity 12",
+    FAILS(CELLMESH_GONE, "at index 0: entity 12",
           cellmesh_write(cell, HERO, "yaw", (cellmesh_entity[]){12, hero}, 2, (float[]){1, 2}, 0));
     OK(cellmesh_read(cell, HERO, NULL, (cellmesh_entity[]){hero, hero}, 2, all, 0));
     REQUIRE(is_sample(&all[1]) && all[1].yaw == 2);
@@ -250,7 +250,7 @@ static void correspond(cellmesh_entity hero, cellmesh_entity cart) {
     AWAIT(CELLMESH_MESSAGE, child);
     OK(cellmesh_despawn(cell, child));
     AWAIT(CELLMESH_DESTROY, child);
-    FAILS(CELLMESH_STALE, "has been destroyed", cellmesh_despawn(cell, child));
+    FAILS(CELLMESH_GONE, "has been destroyed", cellmesh_despawn(cell, child));
     AWAIT(CELLMESH_UNDELIVERED, hero);
     REQUIRE(value(event.data) == 7 && event.sender == child);
 }
@@ -349,8 +349,8 @@ static void host(char *server, cellmesh_entity hero) {
     REQUIRE(value(event.data) == 1 && event.message == STICK);
     FAILS(CELLMESH_INVALID, "has no range", cellmesh_tell(cell, hero, CELLMESH_TO_NEAR, NULL, NOTE, &(Note){0}));
     OK(cellmesh_tell(cell, player, CELLMESH_TO_PLAYER, NULL, NOTE, &(Note){10}));
-    OK(cellmesh_tell(cell, player, CELLMESH_TO_GROUP, "red", NOTE, &(Note){20}));
-    OK(cellmesh_tell(cell, hero, CELLMESH_TO_GROUP, "blue", NOTE, &(Note){1000}));
+    OK(cellmesh_tell(cell, player, CELLMESH_TO_CHANNEL, "red", NOTE, &(Note){20}));
+    OK(cellmesh_tell(cell, hero, CELLMESH_TO_CHANNEL, "blue", NOTE, &(Note){1000}));
     OK(cellmesh_tell(cell, hero, CELLMESH_TO_ZONE, NULL, NOTE, &(Note){40}));
     for (int ticks = 0; !has_heard_all; next_tick()) {
         REQUIRE(ticks++ < 600);
@@ -361,9 +361,9 @@ static void host(char *server, cellmesh_entity hero) {
     AWAIT(CELLMESH_PROMOTE, gone);
     OK(cellmesh_despawn(cell, gone));
     AWAIT(CELLMESH_DESTROY, gone);
-    OK(cellmesh_hand_player(cell, player, gone, BANG, NULL));
+    OK(cellmesh_hand_player_to(cell, player, gone, BANG, NULL));
     AWAIT(CELLMESH_UNDELIVERED, player);
-    OK(cellmesh_hand_player(cell, player, hero, NOTE, &(Note){0}));
+    OK(cellmesh_hand_player_to(cell, player, hero, NOTE, &(Note){0}));
     AWAIT(CELLMESH_INPUT, hero);
     OK(cellmesh_kick(cell, hero, "enough"));
     AWAIT(CELLMESH_LEFT, hero);
@@ -385,7 +385,7 @@ int main(int count, char **words) {
     FAILS(CELLMESH_WRONG_STATE, "has not been ended", cellmesh_begin_tick(cell, 0, NULL));
     FAILS(CELLMESH_WRONG_STATE, "have not been read", cellmesh_end_tick(cell));
     FAILS(CELLMESH_NULL, "`event`", cellmesh_next_event(cell, NULL));
-    AWAIT(CELLMESH_FOUND, 0);
+    AWAIT(CELLMESH_FOUNDING, 0);
     cellmesh_entity hero, cart, far, score;
     Hero distant = sample;
     distant.at[0] = 400;
@@ -415,6 +415,6 @@ int main(int count, char **words) {
         if (status == CELLMESH_OK) OK(cellmesh_end_tick(cell));
     }
     OK(cellmesh_cell_free(cell));
-    FAILS(CELLMESH_STALE, "has been freed", cellmesh_begin_tick(cell, 0, NULL));
+    FAILS(CELLMESH_GONE, "has been freed", cellmesh_begin_tick(cell, 0, NULL));
     return cellmesh_game_free(game);
 }

@@ -5,8 +5,8 @@ namespace Cellmesh
     {
         /// <summary>Something is missing.</summary>
         Null = -1,
-        /// <summary>The entity has been destroyed.</summary>
-        Stale = -2,
+        /// <summary>The entity has been destroyed, or the findings replaced.</summary>
+        Gone = -2,
         /// <summary>An entity or a class is of another kind than the call needs.</summary>
         WrongKind = -3,
         /// <summary>The entity is a ghost.</summary>
@@ -21,7 +21,7 @@ namespace Cellmesh
         Panic = -8,
     }
 
-    /// <summary>A call has failed, and had no effect. The message names the cause.</summary>
+    /// <summary>A call has failed. The message names the cause.</summary>
     public sealed class CellmeshException : System.Exception
     {
         internal CellmeshException(Problem problem, string message) : base(message) => Problem = problem;

@@ -5,10 +5,10 @@ namespace Cellmesh
     /// <summary>An entity, as a cell or a client has it.</summary>
     public abstract class Replica
     {
-        private protected Replica(EntityId id) => Id = id;
+        private protected Replica(MeshId id) => Id = id;
 
         /// <summary>Its id.</summary>
-        public EntityId Id { get; }
+        public MeshId Id { get; }
 
         /// <summary>Whether this cell owns it, or this client drives it. Otherwise it is a ghost.</summary>
         public bool IsOwned => OwnedIndex >= 0;

@@ -1,25 +1,25 @@
 namespace Cellmesh
 {
-    /// <summary>Names an entity for its whole life, on every cell and client. The default names none.</summary>
-    public readonly struct EntityId : System.IEquatable<EntityId>
+    /// <summary>Names an entity for its whole life, on every cell and client. The default names none. Unity has taken the name EntityId.</summary>
+    public readonly struct MeshId : System.IEquatable<MeshId>
     {
         /// <summary>The id with a number.</summary>
-        public EntityId(ulong bits) => Bits = bits;
+        public MeshId(ulong bits) => Bits = bits;
 
         /// <summary>The number that dumps show.</summary>
         public ulong Bits { get; }
 
         /// <summary>Whether two name the same entity.</summary>
-        public static bool operator ==(EntityId one, EntityId other) => one.Bits == other.Bits;
+        public static bool operator ==(MeshId one, MeshId other) => one.Bits == other.Bits;
 
         /// <summary>Whether they do not.</summary>
-        public static bool operator !=(EntityId one, EntityId other) => one.Bits != other.Bits;
+        public static bool operator !=(MeshId one, MeshId other) => one.Bits != other.Bits;
 
         /// <inheritdoc/>
-        public bool Equals(EntityId other) => this == other;
+        public bool Equals(MeshId other) => this == other;
 
         /// <inheritdoc/>
-        public override bool Equals(object? obj) => obj is EntityId other && this == other;
+        public override bool Equals(object? obj) => obj is MeshId other && this == other;
 
         /// <inheritdoc/>
         public override int GetHashCode() => Bits.GetHashCode();

@@ -11,7 +11,7 @@ internal sealed class Thrower
     [Field] public bool IsRobot { get; set; }
     [Field(Audience = Audience.Owner)] public uint Thrown { get; set; }
     [Field] public uint Hits { get; set; }
-    [Field(Audience = Audience.Private)] public EntityId HitBy { get; set; }
+    [Field(Audience = Audience.Private)] public MeshId HitBy { get; set; }
     [Field(Audience = Audience.Private)] public long HitAt { get; set; }
 
     /// <summary>A robot's. It is no field, and travels in the blob.</summary>

@@ -20,7 +20,7 @@ internal sealed class Hero : Being
     [Field(Audience = Audience.Server)] public Quaternion Turn { get; set; }
     [Field] public Mood Mood { get; set; }
     [Field(MaxLength = 3)] public List<short>? Scores { get; set; }
-    [Field] public EntityId? Friend { get; set; }
+    [Field] public MeshId? Friend { get; set; }
     [Field] public Vector3? Goal { get; set; }
     [Field(MaxLength = 4)] public string? Word { get; set; }
     [Field(MaxLength = 5, Audience = Audience.Owner)] public byte[]? Key { get; set; }
@@ -76,4 +76,9 @@ internal sealed class Unbounded
 internal sealed class Unknown
 {
     [Field] public DateTime When { get; set; }
+}
+
+internal sealed class EnemyNPC
+{
+    [Field(Step = 1)] public bool MaxHP { get; set; }
 }

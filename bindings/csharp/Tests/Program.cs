@@ -22,11 +22,12 @@ Require(!RuntimeFeature.IsDynamicCodeSupported);
 Fails(Problem.Invalid, "Unbounded.Text needs a MaxLength", () => new Game("g").Kind<Unbounded>());
 Fails(Problem.Invalid, "needs Game.Enum<Mood>()", () => new Game("g").Kind<Hero>());
 Fails(Problem.Invalid, "Unknown.When is a System.DateTime", () => new Game("g").Kind<Unknown>());
+Fails(Problem.Invalid, "`max_hp` in `enemy_npc`", () => _ = new Cell(new Game("g").Kind<EnemyNPC>(), args[0]));
 Fails(Problem.Invalid, "the tick rate is 999", () => _ = new Cell(new Game("g") { TickRate = 999 }, args[0]));
 
 using var cell = new Cell(game, args[0]);
 (var heroes, var carts, var log) = (cell.Entities<Hero>(), cell.Entities<Cart>(), new List<int>(1000));
-(EntityId heroId, EntityId farId, Entity<Hero>? player, Client? client) = (default, default, null, null);
+(MeshId heroId, MeshId farId, Entity<Hero>? player, Client? client) = (default, default, null, null);
 (var note, var stick, var seen) = (new Note(), new Stick { Value = 1 }, new Hero());
 Fails(Problem.WrongKind, "Note is no kind", () => cell.Entities<Note>());
 Fails(Problem.WrongKind, "not the Reply of Loan", () => cell.OnOffer<Cart, Loan, Bang>((_, _, _) => null));
@@ -83,7 +84,7 @@ Require(hero.Nearby(9) is { Count: 1 } near && near.EntityAt(0) == cart && near[
 Require(hero.Query(Search.Ray(hero.State.At, new(0, 1, 0), 9)) is { Count: 0, Wall.Distance: > 4.9 and < 5.1 });
 Require(hero.Query(Search.Ray(hero.State.At, new(1, 0, 0), 9))[0].Distance is > 2.9 and < 3.1);
 Require(hero.Query(Search.Area(hero.State.At, 9) with { Ignored = [cart.Id] }).Count == 0);
-Fails(Problem.Stale, "later findings", () =>
+Fails(Problem.Gone, "later findings", () =>
 {
     Findings first = hero.Nearby(9);
     hero.Nearby(9);
@@ -117,18 +118,18 @@ catch (TimeoutException)
     Require(cell.BeginTick(TimeSpan.Zero) && log is [6]);
 }
 
-EntityId childId = hero.Spawn(new Cart { At = new(1, 0, 3) });
+MeshId childId = hero.Spawn(new Cart { At = new(1, 0, 3) });
 Await(() => carts.Owned.Length == 2);
 Entity<Cart> child = carts.Owned.ToArray().Single(it => it.Id == childId);
 Expect([107], () => Array.ForEach([6, 7], value => hero.Send(childId, new Note { Value = value })));
-Fails(Problem.Stale, "has been destroyed", child.Detach);
+Fails(Problem.Gone, "has been destroyed", child.Detach);
 Require(carts.All.Length == 1 && !child.IsOwned);
 
 cart.Pin(true);
 hero.Attach(cart.Id, new(0, 0, 1));
 Require(hero.IsAttaching);
 Await(() => hero.Carrier == cart.Id);
-EntityId[] riders = new EntityId[2];
+MeshId[] riders = new MeshId[2];
 Require(hero.State.At is { X: 5, Z: 4 } && cart.GetRiders(riders) == 1 && riders[0] == hero.Id);
 hero.Teleport(new(20, 0, 0));
 Await(() => hero.State.At.X == 20 && hero.Carrier is null);
@@ -151,10 +152,13 @@ catch (TimeoutException)
 }
 Expect([11], () => client.Send(new Shout { Value = 11 }));
 Await(() => player is not null);
-player!.JoinGroup("red");
+player!.JoinChannel("red");
+player.JoinChannel("blue");
+player.LeaveChannel("blue");
 Await(() => true);
 player.Tell(new Note { Value = 10 });
-player.TellGroup("red", new Note { Value = 20 });
+player.TellChannel("red", new Note { Value = 20 });
+hero.TellChannel("blue", new Note { Value = 1000 });
 hero.TellZone(new Note { Value = 40 });
 // The cell never moves the player, so only the prediction can have.
 Await(() => told == 79 && shown.All.Length == 3 && shown.Owned is [{ State: { IsSample: true, At.Y: > 2 } }]);
@@ -169,7 +173,7 @@ for (int round = 0; round < 2; round++)
     {
         hero.Send(player.Id, note);
         hero.Emit(bang);
-        hero.TellGroup("red", note);
+        hero.TellChannel("red", note);
         hero.WriteBlob(blob);
         hero.Query(Search.Area(hero.State.At, 9) with { Only = "cart" });
     }

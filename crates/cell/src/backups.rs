@@ -8,9 +8,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use cellmesh_wire::backup::{Backup, Balance, Close, ParcelList};
 use cellmesh_wire::batch::FromCell;
-use cellmesh_wire::control::{Roster, ToMaster};
+use cellmesh_wire::control::ToMaster;
 use cellmesh_wire::member::Member;
 use cellmesh_wire::node::{Action, Peer};
+use cellmesh_wire::roster::Roster;
 use cellmesh_wire::{CellId, Tick, Time};
 
 use crate::zone::Zone;

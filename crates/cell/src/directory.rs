@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use cellmesh_wire::batch::DirectoryNote;
 use cellmesh_wire::chunk::{Chunk, Grid, Region};
-use cellmesh_wire::control::Roster;
+use cellmesh_wire::roster::Roster;
 use cellmesh_wire::{CellId, Tick, hash};
 use rustc_hash::FxHashMap;
 
@@ -51,7 +51,7 @@ pub(crate) struct RosterDirectory {
     renew_ticks: i64,
     joined: FxHashMap<Chunk, Joined>,
     /// The chunks that this cell is home to: each member, since when, and until when.
-    hosted: FxHashMap<Chunk, BTreeMap<CellId, (Tick, Tick)>>,
+    homed: FxHashMap<Chunk, BTreeMap<CellId, (Tick, Tick)>>,
     hosted_changes: Vec<Chunk>,
     joined_changes: Vec<Chunk>,
     notes: Vec<(CellId, DirectoryNote)>,
@@ -81,7 +81,7 @@ impl RosterDirectory {
             homes: Homes::default(),
             renew_ticks,
             joined: FxHashMap::default(),
-            hosted: FxHashMap::default(),
+            homed: FxHashMap::default(),
             hosted_changes: Vec::new(),
             joined_changes: Vec::new(),
             notes: Vec::new(),
@@ -89,7 +89,7 @@ impl RosterDirectory {
     }
 
     fn evict(&mut self, goes: impl Fn(CellId, Tick) -> bool) {
-        for (&chunk, members) in &mut self.hosted {
+        for (&chunk, members) in &mut self.homed {
             let before = members.len();
             members.retain(|&cell, &mut (_, until)| !goes(cell, until));
             self.hosted_changes.extend((members.len() != before).then_some(chunk));
@@ -107,7 +107,7 @@ impl Directory for RosterDirectory {
     }
 
     fn members_in(&self, grid: Grid, region: Region) -> BTreeSet<CellId> {
-        grid.select(region, &self.hosted).into_iter().flat_map(BTreeMap::keys).copied().collect()
+        grid.select(region, &self.homed).into_iter().flat_map(BTreeMap::keys).copied().collect()
     }
 
     fn join(&mut self, chunk: Chunk, since: Tick) {
@@ -139,11 +139,11 @@ impl Directory for RosterDirectory {
         match note {
             DirectoryNote::Join(chunk, since) => {
                 let until = now + self.renew_ticks * MISSED_RENEWALS;
-                let before = self.hosted.entry(chunk).or_default().insert(from, (since, until));
+                let before = self.homed.entry(chunk).or_default().insert(from, (since, until));
                 self.hosted_changes.extend(before.is_none_or(|before| before.0 != since).then_some(chunk));
             }
             DirectoryNote::Leave(chunk) => {
-                let left = self.hosted.get_mut(&chunk).and_then(|members| members.remove(&from));
+                let left = self.homed.get_mut(&chunk).and_then(|members| members.remove(&from));
                 self.hosted_changes.extend(left.map(|_| chunk));
             }
             DirectoryNote::Members(chunk, members) => {
@@ -166,13 +166,13 @@ impl Directory for RosterDirectory {
             self.evict(|_, until| until < now);
         }
         for chunk in distinct(std::mem::take(&mut self.hosted_changes)) {
-            let hosted = self.hosted.get(&chunk).into_iter().flatten();
-            let members: Members = hosted.map(|(&cell, &(since, _))| (cell, since)).collect();
+            let homed = self.homed.get(&chunk).into_iter().flatten();
+            let members: Members = homed.map(|(&cell, &(since, _))| (cell, since)).collect();
             self.notes.extend(
                 members.iter().map(|&(cell, _)| (cell, DirectoryNote::Members(chunk, members.clone()))),
             );
             if members.is_empty() {
-                self.hosted.remove(&chunk);
+                self.homed.remove(&chunk);
             }
         }
         std::mem::take(&mut self.notes)

@@ -1,8 +1,8 @@
 //! Which cell is home to a key, while the set of cells changes.
 
 use cellmesh_wire::CellId;
-use cellmesh_wire::control::Roster;
 use cellmesh_wire::hash::home_of;
+use cellmesh_wire::roster::Roster;
 
 /// During a change everything is registered at its old and its new home and looked up at the old, so that no
 /// look-up finds an empty home whichever roster a cell has.

@@ -8,11 +8,9 @@ use std::ops::Range;
 
 use cellmesh_wire::backup::{Balance, ParcelList};
 use cellmesh_wire::batch::{Parcel, Way};
-use cellmesh_wire::control::Roster;
-use cellmesh_wire::entity::Entity;
-use cellmesh_wire::letter::{Letter, Nature};
-use cellmesh_wire::query::{Find, Purpose};
+use cellmesh_wire::letter::Letter;
 use cellmesh_wire::replica::Estate;
+use cellmesh_wire::roster::Roster;
 use cellmesh_wire::roster::last_heir;
 use cellmesh_wire::{CellId, Tick, encode};
 
@@ -167,7 +165,7 @@ impl Ledger {
                 // A group is parted only if it is vast.
                 let is_rider = matches!(parcel, Parcel::Handover(it) if it.entity.carrier().is_some());
                 let fits = bytes < MAX_BATCH_PARCEL_BYTES << usize::from(is_rider);
-                bytes += rough_size(parcel);
+                bytes += cellmesh_wire::encoded_bytes(parcel);
                 fits
             });
             let parcels: Vec<_> = fitting.cloned().collect();
@@ -196,7 +194,7 @@ impl Ledger {
                 let mut bytes = 0;
                 let list = owed.parcels.range(start..).map(|each| &each.1).take_while(|parcel| {
                     let fits = bytes < MAX_BATCH_PARCEL_BYTES / 4;
-                    bytes += rough_size(parcel);
+                    bytes += cellmesh_wire::encoded_bytes(parcel);
                     fits
                 });
                 let list: Vec<_> = list.collect();
@@ -209,26 +207,5 @@ impl Ledger {
 
     pub fn note_saved(&mut self) {
         self.owed.values_mut().for_each(|owed| owed.saved = owed.parcels.len());
-    }
-}
-
-fn rough_size(parcel: &Parcel) -> usize {
-    const HEADER_BYTES: usize = 128;
-    let size = |record: &[u8]| HEADER_BYTES + record.len();
-    let of_finds = |finds: &[Find]| finds.iter().map(|find| size(&find.record)).sum::<usize>();
-    match parcel {
-        Parcel::Letter(Letter { nature: Nature::Finds(finds), .. }) => of_finds(finds),
-        Parcel::Letter(letter) => size(&letter.record),
-        Parcel::Relay(search) | Parcel::Search(search) => match &search.purpose {
-            Purpose::Effect(_, record) => size(record),
-            Purpose::Answer(_) => HEADER_BYTES,
-        },
-        Parcel::Handover(handover) => {
-            let Entity { record, inbox, offers, inquiries, .. } = &handover.entity;
-            let held = inbox.iter().map(|each| &each.record).chain(offers.values().map(|each| &each.record));
-            size(record)
-                + held.map(|record| size(record)).sum::<usize>()
-                + inquiries.values().map(|each| of_finds(&each.finds)).sum::<usize>()
-        }
     }
 }

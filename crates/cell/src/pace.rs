@@ -10,7 +10,7 @@ use cellmesh_wire::{CellId, GatewayId, MAX_STRETCH, Tick, Time, Timetable};
 
 use crate::strain::Strain;
 
-/// Frames held for one peer that is ahead. Beyond this the oldest are taken early.
+/// Frames held for one peer that is ahead. Beyond this the next tick takes the oldest early.
 const MAX_EARLY_FRAMES: usize = 512;
 
 /// How a tick begins.

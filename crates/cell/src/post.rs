@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use cellmesh_wire::batch::Whereabouts;
-use cellmesh_wire::control::Roster;
+use cellmesh_wire::roster::Roster;
 use cellmesh_wire::{CellId, EntityId, Epoch, Tick};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};

@@ -24,8 +24,10 @@ pub(crate) struct Wards {
 
 impl Wards {
     pub fn handle_backup(&mut self, (cell, me): (CellId, CellId), frame: Backup, member: &mut Member) {
-        let waiting = self.waiting.entry(Backing { cell, backup: me, term: frame.term }).or_default();
-        waiting.extend((waiting.len() < MAX_WAITING).then_some(frame));
+        let theirs = self.waiting.iter().filter(|each| each.0.cell == cell);
+        if theirs.map(|each| each.1.len()).sum::<usize>() < MAX_WAITING {
+            self.waiting.entry(Backing { cell, backup: me, term: frame.term }).or_default().push_back(frame);
+        }
         self.apply(member);
     }
 

@@ -25,3 +25,8 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+#[cfg(feature = "server")]
+pub(crate) fn cannot(verb: &str, path: &std::path::Path, cause: impl fmt::Display) -> Error {
+    Error::new(format!("cannot {verb} {}: {cause}", path.display()))
+}

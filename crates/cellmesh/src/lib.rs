@@ -41,6 +41,8 @@ pub mod guide {
     pub mod tutorial {}
 }
 mod ids;
+#[cfg(feature = "server")]
+mod logging;
 pub mod math;
 mod random;
 #[cfg(feature = "server")]
@@ -50,6 +52,8 @@ pub mod service;
 #[cfg(feature = "server")]
 pub mod sim;
 mod state;
+#[cfg(feature = "server")]
+mod table;
 
 pub use cellmesh_derive::{Choice, Entity, Group, Message};
 pub use glam::{self, DVec2, DVec3, Quat, Vec2, Vec3};

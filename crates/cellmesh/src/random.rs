@@ -28,7 +28,7 @@ impl Random {
 
     /// A number in a range.
     pub fn range(&mut self, range: Range<f64>) -> f64 {
-        range.start + (range.end - range.start) * ((self.bits() >> 11) as f64 / (1u64 << 53) as f64)
+        range.start + (range.end - range.start) * (hash::share(self.bits()))
     }
 
     /// True with this probability.

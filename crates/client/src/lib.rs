@@ -4,6 +4,7 @@ mod client;
 mod clock;
 mod decoder;
 mod inputs;
+mod parts;
 mod picture;
 mod receipts;
 mod shelf;

@@ -1,4 +1,4 @@
-//! The client's picture of the world.
+//! The entities in the client's view, as the newest update has them.
 
 use std::collections::VecDeque;
 

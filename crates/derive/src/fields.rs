@@ -24,6 +24,8 @@ pub struct Field {
     bits: Option<Expr>,
     /// The name that its tag derives from.
     tag_name: String,
+    /// Whether it is `#[doc(hidden)]`, as it then is for those who see it.
+    pub is_hidden: bool,
 }
 
 /// Reads a struct's fields. `prefix` goes before the names that their tags derive from.
@@ -50,13 +52,20 @@ fn parse_field(source: &syn::Field, prefix: &str) -> syn::Result<Field> {
         angle: false,
         bits: None,
         tag_name,
+        is_hidden: source.attrs.iter().any(|it| {
+            it.path().is_ident("doc") && it.parse_args::<Ident>().is_ok_and(|word| word == "hidden")
+        }),
     };
+    let mut has_was = false;
     for attribute in source.attrs.iter().filter(|attribute| attribute.path().is_ident("field")) {
         attribute.parse_nested_meta(|meta| {
             let audience = |name: &str| Some(Ident::new(name, meta.path.span()));
             match &*meta.path.require_ident()?.to_string() {
                 "owner" | "server" | "private" if field.audience.is_some() => {
                     return Err(meta.error("a field has one of `owner`, `server` and `private`"));
+                }
+                "position" | "group" if field.role != Role::Plain => {
+                    return Err(meta.error("a field is a position or a group, and not both"));
                 }
                 "owner" => field.audience = audience("Owner"),
                 "server" => field.audience = audience("Server"),
@@ -66,7 +75,7 @@ fn parse_field(source: &syn::Field, prefix: &str) -> syn::Result<Field> {
                 "angle" => field.angle = true,
                 "step" => field.step = Some(meta.value()?.parse()?),
                 "bits" => field.bits = Some(meta.value()?.parse()?),
-                "was" => field.tag_name = format!("{prefix}{}", meta.value()?.parse::<LitStr>()?.value()),
+                "was" => (has_was, field.tag_name) = (true, format!("{prefix}{}", meta.value()?.parse::<LitStr>()?.value())),
                 _ => {
                     return Err(meta.error(
                         "expected `position`, `group`, `owner`, `server`, `private`, `step`, `angle`, `bits` or `was`",
@@ -78,8 +87,8 @@ fn parse_field(source: &syn::Field, prefix: &str) -> syn::Result<Field> {
     }
     let is_refined = field.angle || field.bits.is_some();
     let problem = match field.role {
-        Role::Position if is_refined || field.audience.is_some() => "a position takes only `step`",
-        Role::Group if is_refined || field.audience.is_some() || field.step.is_some() => {
+        Role::Position if is_refined || has_was || field.audience.is_some() => "a position takes only `step`",
+        Role::Group if is_refined || has_was || field.audience.is_some() || field.step.is_some() => {
             "a group takes no other attribute: put them on the group's own fields"
         }
         Role::Plain if is_refined && field.step.is_some() => "`step` does not go with `angle` or `bits`",

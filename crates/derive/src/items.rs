@@ -52,12 +52,15 @@ fn state(
         *ty = parse_quote!(<#ty as ::cellmesh::State>::Seen);
     }
     let (idents, types) = (ghosted.iter().map(|field| &field.ident), ghosted.iter().map(|field| &field.ty));
+    let docs = ghosted.iter().map(|field| {
+        if field.is_hidden { quote!(#[doc(hidden)]) } else { quote!(#[doc = "The field of this name."]) }
+    });
     let (own_fields, seen_fields) = (fields::implement(ty, fields), fields::implement(&seen, &ghosted));
     let doc = format!("A [`{ty}`] as other entities read it: without its `owner` and `private` fields.");
     quote! {
         #[doc = #doc]
         #[non_exhaustive]
-        #visibility struct #seen { #(#[doc = "The field of this name."] #visibility #idents: #types),* }
+        #visibility struct #seen { #(#docs #visibility #idents: #types),* }
 
         const _: () = {
             use ::cellmesh::__private as __p;

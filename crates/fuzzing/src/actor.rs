@@ -1,5 +1,6 @@
 //! One real state machine, and what it is made to do at each step of the script.
 
+use cellmesh_wire::play::MAX_DATAGRAM_BYTES;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -20,7 +21,6 @@ use glam::DVec3;
 use crate::game::{self, POKE, TICK_RATE};
 
 const STEPS_PER_TICK: u32 = 4;
-const MAX_DATAGRAM_BYTES: usize = 1154;
 
 // The script, in steps. The world's tick 0 is at about step 64.
 const CLIENTS_COME: u32 = 56;

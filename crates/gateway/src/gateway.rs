@@ -2,21 +2,22 @@
 
 use std::time::Duration;
 
-use cellmesh_wire::control::{Door, GatewayReport, REPORT_PERIOD_S, Role, ToMaster};
+use cellmesh_wire::control::{Door, REPORT_PERIOD_S, Role, ToMaster};
 use cellmesh_wire::member::{Member, Word};
 use cellmesh_wire::node::{Action, Node, Peer};
 use cellmesh_wire::play::ELSEWHERE;
+use cellmesh_wire::report::GatewayReport;
 use cellmesh_wire::visit::Order;
 use cellmesh_wire::zones::ZoneId;
 use cellmesh_wire::{Time, decode};
 
-use crate::passes::Gate;
+use crate::gate::Gate;
 use crate::session::Farewell;
 use crate::tickets::Seal;
 use crate::zone::Zone;
 use crate::zones::Others;
 
-/// The most clients that one gateway holds.
+/// The most clients that one gateway holds in a zone, those who have just left included.
 pub const MAX_CLIENTS: usize = 16_384;
 
 /// A client's connection, as the driver numbers them. A number is never used twice.

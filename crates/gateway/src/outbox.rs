@@ -25,6 +25,12 @@ const LARGE_CHANNEL: usize = CHANNELS - 1;
 /// A continuous message's sender and type.
 pub(crate) type Topic = (EntityId, Tag);
 
+// The gateway's own. No entity has the id 0.
+pub(crate) const PACE: Topic = (EntityId(0), Tag(0));
+pub(crate) const ROUND_TRIP: Topic = (EntityId(0), Tag(1));
+pub(crate) const ARRIVED: Topic = (EntityId(0), Tag(2));
+pub(crate) const TICKET: Topic = (EntityId(0), Tag(3));
+
 #[derive(Debug)]
 enum Item {
     Whole(Bytes),

@@ -1,7 +1,7 @@
 //! What lets a client resume. Any gateway of the world can check a ticket, and none need remember one.
 
 use bytes::Bytes;
-use cellmesh_wire::feed::GroupId;
+use cellmesh_wire::feed::ChannelId;
 use cellmesh_wire::visit::Identity;
 use cellmesh_wire::zones::ZoneId;
 use cellmesh_wire::{EntityId, Reader, Tick, Time, decode, encode};
@@ -28,7 +28,7 @@ pub(crate) struct Ticket {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Lookout {
     pub at: DVec3,
-    pub groups: Vec<GroupId>,
+    pub channels: Vec<ChannelId>,
     /// The last tick in which the ticket is good.
     pub expires: Tick,
 }

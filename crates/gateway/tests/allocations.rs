@@ -4,13 +4,13 @@ mod common;
 
 use cellmesh_gateway::{ClientLink, Clients, Gateway};
 use cellmesh_wire::chunk::Chunk;
-use cellmesh_wire::control::Roster;
 use cellmesh_wire::entity::PlayerMessage;
 use cellmesh_wire::feed::{Address, Feed, Notice, Post, SeatReport};
 use cellmesh_wire::letter::Stamp;
 use cellmesh_wire::news::{Item, News, Put};
 use cellmesh_wire::node::{Node, Peer};
 use cellmesh_wire::play::{FromClient, Greeting, Uplink, Visit};
+use cellmesh_wire::roster::Roster;
 use cellmesh_wire::schema::*;
 use cellmesh_wire::*;
 use glam::{DVec2, DVec3};

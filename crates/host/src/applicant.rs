@@ -1,7 +1,7 @@
 //! How a host gets in: it knocks at any member, and is told the world and the time.
 
 use bytes::Bytes;
-use cellmesh_wire::{PROTOCOL_VERSION, Time};
+use cellmesh_wire::{MESH_VERSION, Time};
 
 use crate::keys::{Foundation, Permit};
 use crate::link::{MAX_PACKET_BYTES, plain_packet, read_plain};
@@ -45,8 +45,7 @@ impl Applicant {
 
     /// A packet for any member. Send another now and then until one answers.
     pub fn knock(&self, now: Time) -> Bytes {
-        let knock =
-            |padding| Plain::Knock { version: PROTOCOL_VERSION, sent: now, permit: self.permit, padding };
+        let knock = |padding| Plain::Knock { version: MESH_VERSION, sent: now, permit: self.permit, padding };
         plain_packet(&knock(vec![0; KNOCK_BYTES - plain_packet(&knock(Vec::new())).len()]))
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use cellmesh_wire::{Tempo, Time, Timetable};
+use cellmesh_wire::{CellId, Tempo, Time, Timetable};
 
 /// Fewer than half of so many cannot move the median far.
 const SAMPLES: usize = 9;
@@ -18,13 +18,14 @@ pub(crate) fn timetable(tick_rate: u32) -> Timetable {
 pub(crate) struct Clock {
     lead_nanos: i64,
     latest: Time,
-    /// How far others were ahead.
-    samples: VecDeque<i64>,
+    /// How far others were ahead: the latest sample of each.
+    samples: VecDeque<(CellId, i64)>,
+    heard: usize,
 }
 
 impl Clock {
     pub fn new(lead_nanos: i64) -> Self {
-        Self { lead_nanos, latest: Time(i64::MIN), samples: VecDeque::new() }
+        Self { lead_nanos, latest: Time(i64::MIN), samples: VecDeque::new(), heard: 0 }
     }
 
     /// The world's time, which never goes back.
@@ -37,14 +38,18 @@ impl Clock {
         world.shifted(self.lead_nanos.saturating_neg())
     }
 
-    pub fn record(&mut self, sent: Time, theirs: Time, now: Time) {
-        self.samples.push_back((theirs + (now - sent) / 2).nanos_since(now));
-        if self.samples.len() == SAMPLES {
-            let mut sorted = Vec::from(self.samples.clone());
-            let step = *sorted.select_nth_unstable(SAMPLES / 2).1 / PULL;
+    pub fn record(&mut self, host: CellId, sent: Time, theirs: Time, now: Time) {
+        self.samples.retain(|sample| sample.0 != host);
+        self.samples.push_back((host, (theirs + (now - sent) / 2).nanos_since(now)));
+        self.samples.drain(..self.samples.len().saturating_sub(SAMPLES));
+        self.heard = self.heard.saturating_add(1);
+        if self.heard >= SAMPLES {
+            // Between two in the middle, that nearer to this host's own: so one of three cannot move the others.
+            let mut leads: Vec<_> = self.samples.iter().map(|sample| sample.1).collect();
+            leads.sort_unstable();
+            let step = 0.clamp(leads[(leads.len() - 1) / 2], leads[leads.len() / 2]) / PULL;
             self.lead_nanos = self.lead_nanos.saturating_add(step);
-            self.samples.pop_front();
-            self.samples.iter_mut().for_each(|sample| *sample = sample.saturating_sub(step));
+            self.samples.iter_mut().for_each(|sample| sample.1 = sample.1.saturating_sub(step));
         }
     }
 }
@@ -55,13 +60,17 @@ mod tests {
 
     #[test]
     fn a_clock_follows_the_many_and_not_a_liar() {
-        let mut clock = Clock::new(0);
-        for step in 0..200 {
-            let (local, ahead) =
-                (Time(step * 500_000_000), if step % 4 == 0 { i64::MAX / 2 } else { 30_000_000 });
-            let now = clock.read(local);
-            clock.record(now, local.shifted(ahead), now);
+        for others in [2, 4, 40] {
+            let mut clock = Clock::new(0);
+            for step in 0..4000 {
+                // The liar is drawn six times in a row.
+                let host = if step % 20 > 13 { 0 } else { step % others };
+                let (local, ahead) =
+                    (Time(step * 500_000_000), if host == 0 { i64::MAX / 2 } else { 30_000_000 });
+                let now = clock.read(local);
+                clock.record(CellId(host as u32), now, local.shifted(ahead), now);
+            }
+            assert!((clock.lead_nanos - 30_000_000).abs() < 1000, "{others}: {}", clock.lead_nanos);
         }
-        assert!((clock.lead_nanos - 30_000_000).abs() < 1000, "{}", clock.lead_nanos);
     }
 }

@@ -20,6 +20,9 @@ pub type Hash = [u8; 32];
 const MAX_GAME_BYTES: usize = 512;
 /// A [`Notary`] forgets all when it knows so many.
 const MAX_KNOWN: usize = 1 << 22;
+/// So much of its hash ends a text, as most mistyped keys would still be keys.
+const CHECK_BYTES: usize = 4;
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
 const PERMITS: Hash = *b"cellmesh permit, version 1      ";
 const FOUNDATIONS: Hash = *b"cellmesh foundation, version 1  ";
 
@@ -29,7 +32,8 @@ pub(crate) fn hash(bytes: &[u8]) -> Hash {
 
 fn write_hex(f: &mut fmt::Formatter<'_>, label: &str, value: &impl Serialize) -> fmt::Result {
     f.write_str(label)?;
-    encode(value).iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+    let bytes = encode(value);
+    bytes.iter().chain(&hash(&bytes)[..CHECK_BYTES]).try_for_each(|byte| write!(f, "{byte:02x}"))
 }
 
 /// Each sort of text has a label, so that one given for another is named as such.
@@ -39,7 +43,10 @@ fn read_hex<T: DeserializeOwned>(text: &str, label: &str, what: &str) -> Result<
     let byte = |pair: &[u8]| Some(digit(pair[0])? << 4 | digit(*pair.get(1)?)?);
     let bytes: Option<Vec<u8>> = digits.as_bytes().chunks(2).map(byte).collect();
     bytes
-        .and_then(|bytes| decode(&bytes, "text").ok())
+        .as_ref()
+        .and_then(|bytes| bytes.split_last_chunk::<CHECK_BYTES>())
+        .filter(|(bytes, check)| hash(bytes).starts_with(*check))
+        .and_then(|(bytes, _)| decode(bytes, "text").ok())
         .ok_or_else(|| format!("{what} has been cut short or changed"))
 }
 
@@ -204,16 +211,21 @@ pub struct Recipe {
     /// The settings.
     pub settings: Vec<(String, String)>,
     schema: Hash,
+    /// That of cellmesh. Another may run a tick otherwise, and its replay would convict the honest.
+    release: String,
 }
 
 impl Recipe {
     /// That of a game with this schema.
     pub fn new(settings: Vec<(String, String)>, schema: &Schema) -> Self {
-        Self { game: schema.name.clone(), settings, schema: hash(&encode(schema)) }
+        Self { game: schema.name.clone(), settings, schema: hash(&encode(schema)), release: RELEASE.into() }
     }
 
     /// Fails unless a game is the one meant, as far as its schema tells.
     pub fn check(&self, schema: &Schema) -> Result<(), String> {
+        if self.release != RELEASE {
+            return Err(format!("the world is of cellmesh {:?}, and this is {RELEASE:?}", self.release));
+        }
         let settings: String =
             self.settings.iter().map(|(key, value)| format!(" --set {key}={value}")).collect();
         (self.schema == hash(&encode(schema))).then_some(()).ok_or_else(|| {
@@ -279,6 +291,18 @@ mod tests {
             assert!(format!("{}{other}{}", &text[..place], &text[place + 1..]).parse::<Permit>().is_err());
         }
         assert_eq!(key.to_string().parse::<PublicKey>().unwrap_err(), "a public key begins with `key1-`");
+    }
+
+    /// They stand for those in people's folders, and are never made again.
+    #[test]
+    fn the_texts_of_version_1_are_read() {
+        let [founder, key, permit] = *include_str!("keys-1.txt").lines().collect::<Vec<_>>() else {
+            panic!()
+        };
+        let (founder, permit): (Key, Permit) = (founder.parse().unwrap(), permit.parse().unwrap());
+        assert_eq!((permit.founder, permit.host, Ok(permit.key)), (founder.public(), CellId(7), key.parse()));
+        assert!(key.replacen("key1-8", "key1-9", 1).parse::<PublicKey>().is_err());
+        assert!(founder.to_string().replacen("01", "02", 1).parse::<Key>().is_err());
     }
 
     #[test]

@@ -78,13 +78,13 @@ pub struct Recording {
 /// One thing in a file. The first says what the others belong to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Record {
-    /// A cooperative world, and the host that has written the file.
+    /// A cooperative world, and the host that has written the file, or that its evidence is against.
     World(Foundation, CellId),
     /// A cluster's cell.
     Cell(Recording),
     /// Of the writer's log, or of one that it has witnessed.
     Segment(Segment),
-    /// What a ward has said to others, or a suspicion of the writer's.
+    /// What a ward has said to others, a sample of what any host has, or a suspicion of the writer's.
     Statement(Signed),
     /// Against a host.
     Evidence(Evidence),

@@ -101,10 +101,10 @@ pub enum Grounds {
 impl fmt::Display for Grounds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::WithheldUpdates => "withholding updates",
-            Self::MisroutedSubscriptions => "misrouting subscriptions",
-            Self::UnsignedMessages => "not signing for messages",
-            Self::WithheldLog => "withholding its log",
+            Self::WithheldUpdates => "withheld-updates",
+            Self::MisroutedSubscriptions => "misrouted-subscriptions",
+            Self::UnsignedMessages => "unsigned-messages",
+            Self::WithheldLog => "withheld-log",
         })
     }
 }

@@ -1,16 +1,17 @@
 //! All that hosts say to each other.
 
-use cellmesh_wire::feed::GroupId;
+use cellmesh_wire::feed::ChannelId;
 use cellmesh_wire::{CellId, Tick, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::audit::Evidence;
 use crate::keys::{Foundation, Permit, Signature};
 use crate::log::Segment;
-use crate::ring::{Arc, Claim, RingKey};
+use crate::ring::{Claim, KeyRange, RingKey};
 use crate::statement::Signed;
 
-/// What needs no link: it is how two hosts come to have one.
+/// What needs no link: it is how two hosts come to have one. `Knock` and `Refusal` keep their places and their
+/// layout in every version, so that a host of another is told why it cannot join.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Plain {
     /// From one who would join. It is padded, so that no answer is longer.
@@ -98,7 +99,7 @@ pub(crate) struct Routed {
     /// How many more it may make.
     pub fuel: u8,
     /// The part of the ring that the receiver is to bring it to.
-    pub arc: Arc,
+    pub arc: KeyRange,
     /// Where the sender's range starts, and where it takes the receiver's to.
     pub starts: (RingKey, RingKey),
 }
@@ -111,8 +112,8 @@ pub(crate) enum Note {
     Publish(Signed),
     /// A far query, for the hosts that have published in its way.
     Search(Signed),
-    /// The origin has a player in a group.
-    Enlist(GroupId),
+    /// The origin has a player in a channel.
+    Enlist(ChannelId),
     /// A post for the hosts that have said so.
     Tell(Signed),
     /// Asks who holds a key.

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use cellmesh_wire::control::{Counters, Door, FromMaster, Roster, ToMaster};
+use cellmesh_wire::control::{Door, FromMaster, ToMaster};
 use cellmesh_wire::node::{Action, Node, Peer};
+use cellmesh_wire::report::Counters;
 use cellmesh_wire::roster::Backing;
+use cellmesh_wire::roster::Roster;
 use cellmesh_wire::schema::Schema;
 use cellmesh_wire::token::TokenKey;
 use cellmesh_wire::zones::ZoneId;
@@ -209,7 +211,7 @@ impl Master {
             return self.in_zone(now, &zone, |master| master.drain(now, id))?;
         }
         let others_run = self.running_cells().iter().any(|&other| other != id);
-        let others_come = self.zones.has_hosts
+        let others_come = self.zones.has_recruiters
             || self.cells.iter().any(|(&other, cell)| other != id && cell.stage == Stage::Joining);
         let known = self.cells.keys().map(CellId::to_string).collect::<Vec<_>>().join(", ");
         let world = self.world.as_mut().ok_or(Refusal::NoWorld)?;

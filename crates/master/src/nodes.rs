@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 
-use cellmesh_wire::control::{CellReport, Door, GatewayReport};
+use cellmesh_wire::control::Door;
 use cellmesh_wire::node::Peer;
+use cellmesh_wire::report::{CellReport, GatewayReport};
 use cellmesh_wire::roster::Backing;
 use cellmesh_wire::zones::Standing;
 use cellmesh_wire::{Tick, Time};

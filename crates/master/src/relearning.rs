@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use cellmesh_wire::Time;
-use cellmesh_wire::control::{FromMaster, Rejoin, Role, Roster, World};
+use cellmesh_wire::control::{FromMaster, Rejoin, Role};
 use cellmesh_wire::node::{Action, Peer};
 use cellmesh_wire::roster::Backing;
+use cellmesh_wire::roster::{Roster, World};
 
 use crate::admission::MAX_NODES;
 use crate::master::Master;

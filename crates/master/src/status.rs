@@ -1,6 +1,6 @@
 //! The mesh's figures, as `status` shows them.
 
-use cellmesh_wire::control::{Counters, Vitals};
+use cellmesh_wire::report::{Counters, Vitals};
 use cellmesh_wire::{Tick, Time};
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use crate::balance::GrapeStatus;
 use crate::master::Master;
 use crate::nodes::{CellEntry, Stage};
 
-/// The whole mesh. Counts are totals since the world was founded.
+/// The whole mesh. Counts are totals since the world was founded, less those of cells that went under another master.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Status {
     /// The game, once a cell has brought one.
@@ -59,7 +59,7 @@ pub struct Status {
     pub zones: Vec<ZoneStatus>,
 }
 
-/// A zone besides the first. Each figure is as in its own [`Status`].
+/// A zone besides the first. Each figure but `cells` is as in its own [`Status`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ZoneStatus {
     /// Its name, with its number if it is an instance.

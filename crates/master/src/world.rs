@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use cellmesh_wire::control::{FromMaster, REPORT_PERIOD_S, World};
+use cellmesh_wire::control::{FromMaster, REPORT_PERIOD_S};
 use cellmesh_wire::map::{LoadPoint, Mast};
+use cellmesh_wire::roster::World;
 use cellmesh_wire::schema::Rules;
 use cellmesh_wire::{CellId, Tempo, Tick, Time, Timetable};
 

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use cellmesh_master::{Master, Options};
-use cellmesh_wire::control::{Door, GatewayReport, Role, ToMaster};
+use cellmesh_wire::control::{Door, Role, ToMaster};
 use cellmesh_wire::member::Member;
 use cellmesh_wire::node::{Action, Node, Peer};
+use cellmesh_wire::report::GatewayReport;
 use cellmesh_wire::schema::Schema;
 use cellmesh_wire::{Time, encode};
 

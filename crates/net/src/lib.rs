@@ -1,4 +1,4 @@
-//! Internal to cellmesh: the drivers for QUIC, node links and HTTP.
+//! Internal to cellmesh: the drivers for QUIC, node links, hosts' datagrams and HTTP, and the one request to Kubernetes.
 
 #[cfg(feature = "server")]
 pub mod certificates;

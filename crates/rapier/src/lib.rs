@@ -22,9 +22,11 @@ pub struct RigidBody {
     /// Radians a second, about the world's axes.
     #[field(server)]
     pub spin: DVec3,
+    #[doc(hidden)]
     #[field(server)]
     is_asleep: bool,
     /// Whether it rides, and so is out of the simulation on every cell.
+    #[doc(hidden)]
     #[field(server)]
     is_carried: bool,
 }

@@ -43,7 +43,7 @@ fn yard(physics: Physics, script: Script, places: impl IntoIterator<Item = (f64,
         .kind_with::<Crate>(|kind| kind.shape(Shape::cuboid(DVec3::splat(0.5))).turned_by("rotation"))
         .on_start(move |world| {
             for &(x, z) in &places {
-                world.spawn_at(
+                world.spawn_later(
                     Tick::ZERO + 1,
                     Crate { at: DVec3::new(x, 0.0, z), body: RigidBody::new(Quat::IDENTITY) },
                 );

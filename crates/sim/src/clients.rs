@@ -1,5 +1,6 @@
 //! The clients' end of the simulation, and a transport that costs what QUIC does.
 
+use cellmesh_wire::play::MAX_DATAGRAM_BYTES;
 use std::borrow::BorrowMut;
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -12,17 +13,16 @@ use cellmesh_wire::{Time, encode};
 
 use crate::check::Checker;
 use crate::line::{Line, wire_bytes};
-use crate::network::{Conditions, Host, Link, Network, Payload};
+use crate::network::{Conditions, End, Link, Network, Payload};
 
 /// Either end gives up a connection that has been cut for this long. One that is only quiet is kept alive.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_DATAGRAM_BYTES: usize = 1154;
-/// Each connection is a host of its own: its client's index, and above so many bits the count of those before.
+/// Each connection is an end of its own: its client's index, and above so many bits the count of those before.
 const INDEX_BITS: u32 = 20;
 
-/// The client whose connection a host or a link is.
-pub(crate) fn index_of(host: usize) -> usize {
-    host % (1 << INDEX_BITS)
+/// The client whose connection an end or a link is.
+pub(crate) fn index_of(end: usize) -> usize {
+    end % (1 << INDEX_BITS)
 }
 
 #[derive(Debug)]
@@ -31,10 +31,10 @@ pub(crate) struct Visitor<C> {
     /// The node that is its gateway.
     pub gateway: usize,
     /// Its present connection.
-    pub host: usize,
+    pub end: usize,
     /// The one to the gateway that it is moving to, with that gateway, and the last that it has made.
     next: Option<(usize, usize)>,
-    last_host: usize,
+    last_end: usize,
     /// The one that it has moved from, and has yet to close.
     former: Option<(usize, usize)>,
     /// Whether they carry nothing any more, and when the client can next make another.
@@ -55,13 +55,13 @@ pub(crate) struct Visitor<C> {
 }
 
 impl<C: BorrowMut<Client>> Visitor<C> {
-    pub fn new(client: C, host: usize, gateway: usize) -> Self {
+    pub fn new(client: C, end: usize, gateway: usize) -> Self {
         Self {
             client,
             gateway,
-            host,
+            end,
             next: None,
-            last_host: host,
+            last_end: end,
             former: None,
             is_cut: false,
             offline_until: Time(0),
@@ -84,9 +84,9 @@ impl<C: BorrowMut<Client>> Visitor<C> {
         self.down_bytes_per_s_max = self.down_bytes_per_s_max.max(bytes);
     }
 
-    pub fn receive(&mut self, now: Time, host: usize, payload: Payload) {
-        let is_next = self.next.is_some_and(|next| next.0 == host);
-        if (host != self.host && !is_next || self.is_cut) && payload != Payload::Wake {
+    pub fn receive(&mut self, now: Time, end: usize, payload: Payload) {
+        let is_next = self.next.is_some_and(|next| next.0 == end);
+        if (end != self.end && !is_next || self.is_cut) && payload != Payload::Wake {
             return;
         }
         self.meter(now, &payload);
@@ -94,12 +94,12 @@ impl<C: BorrowMut<Client>> Visitor<C> {
         if now < self.stalled_until {
             return self
                 .unread
-                .extend(Some((host, payload)).filter(|each| !matches!(each.1, Payload::Datagram(_))));
+                .extend(Some((end, payload)).filter(|each| !matches!(each.1, Payload::Datagram(_))));
         }
-        for (host, each) in std::mem::take(&mut self.unread).into_iter().chain([(host, payload)]) {
-            match self.next.filter(|next| next.0 == host && self.closed.is_none()) {
+        for (end, each) in std::mem::take(&mut self.unread).into_iter().chain([(end, payload)]) {
+            match self.next.filter(|next| next.0 == end && self.closed.is_none()) {
                 Some(next) => self.read_next(now, next, each),
-                None if host == self.host => self.read(now, each),
+                None if end == self.end => self.read(now, each),
                 None => {}
             }
         }
@@ -109,8 +109,8 @@ impl<C: BorrowMut<Client>> Visitor<C> {
         let client = self.client.borrow_mut();
         match payload {
             Payload::Reliable(message) if client.handle_next_message(now, &message) => {
-                (self.former, self.next) = (Some((self.host, self.gateway)), None);
-                (self.host, self.gateway) = next;
+                (self.former, self.next) = (Some((self.end, self.gateway)), None);
+                (self.end, self.gateway) = next;
             }
             Payload::Closed(_) => client.abandon_move(now),
             _ => {}
@@ -118,9 +118,9 @@ impl<C: BorrowMut<Client>> Visitor<C> {
     }
 
     fn dial(&mut self, network: &mut Network, link: Link, gateway: usize) -> usize {
-        self.last_host += 1 << INDEX_BITS;
-        network.send(Host::Client(self.last_host), Host::Node(gateway), link, Payload::Connected);
-        self.last_host
+        self.last_end += 1 << INDEX_BITS;
+        network.send(End::Client(self.last_end), End::Node(gateway), link, Payload::Connected);
+        self.last_end
     }
 
     /// Makes and closes the connections of a move. A door's address is the index of one of so many nodes.
@@ -131,8 +131,8 @@ impl<C: BorrowMut<Client>> Visitor<C> {
         let client = self.client.borrow_mut();
         let door = client.poll_invitation().filter(|_| self.closed.is_none());
         let is_spent = door.is_some() || !client.is_moving() || self.closed.is_some();
-        for (host, gateway) in self.former.take().into_iter().chain(self.next.take_if(|_| is_spent)) {
-            let (from, to) = (Host::Client(host), Host::Node(gateway));
+        for (end, gateway) in self.former.take().into_iter().chain(self.next.take_if(|_| is_spent)) {
+            let (from, to) = (End::Client(end), End::Node(gateway));
             if self.closed.is_some() {
                 network.send(from, to, link, Payload::Reliable(encode(&FromClient::Leave)));
             }
@@ -140,10 +140,10 @@ impl<C: BorrowMut<Client>> Visitor<C> {
         }
         if let Some(gateway) = door.and_then(|door| door.address.parse().ok()).filter(|&index| index < nodes)
         {
-            let host = self.dial(network, link, gateway);
-            self.next = Some((host, gateway));
+            let end = self.dial(network, link, gateway);
+            self.next = Some((end, gateway));
             if let Some(hello) = self.client.borrow_mut().greet_next() {
-                network.send(Host::Client(host), Host::Node(gateway), link, Payload::Reliable(hello));
+                network.send(End::Client(end), End::Node(gateway), link, Payload::Reliable(hello));
             }
         }
     }
@@ -152,8 +152,8 @@ impl<C: BorrowMut<Client>> Visitor<C> {
     pub fn cut(&mut self, network: &mut Network, span: Duration) {
         (self.is_cut, self.offline_until) = (true, network.now + span);
         let others = self.next.take().into_iter().chain(self.former.take());
-        for (host, gateway) in others.chain([(self.host, self.gateway)]) {
-            let (from, to) = (Host::Client(host), Host::Node(gateway));
+        for (end, gateway) in others.chain([(self.end, self.gateway)]) {
+            let (from, to) = (End::Client(end), End::Node(gateway));
             network.schedule(network.now + IDLE_TIMEOUT, from, to, Payload::Closed(String::new()));
         }
     }
@@ -192,7 +192,7 @@ impl<C: BorrowMut<Client>> Visitor<C> {
 
     pub fn reconnect(&mut self, network: &mut Network, link: Link, gateway: usize) {
         self.hang_up(network, link);
-        (self.host, self.gateway, self.is_cut) = (self.dial(network, link, gateway), gateway, false);
+        (self.end, self.gateway, self.is_cut) = (self.dial(network, link, gateway), gateway, false);
         self.client.borrow_mut().resume(network.now);
     }
 
@@ -200,8 +200,8 @@ impl<C: BorrowMut<Client>> Visitor<C> {
     pub fn hang_up(&mut self, network: &mut Network, link: Link) {
         if !self.is_cut {
             network.send(
-                Host::Client(self.host),
-                Host::Node(self.gateway),
+                End::Client(self.end),
+                End::Node(self.gateway),
                 link,
                 Payload::Closed(String::new()),
             );
@@ -219,8 +219,7 @@ impl<C: BorrowMut<Client>> Visitor<C> {
         if self.closed.is_some() || network.now < self.stalled_until || self.is_cut {
             return;
         }
-        let (client, from, to) =
-            (self.client.borrow_mut(), Host::Client(self.host), Host::Node(self.gateway));
+        let (client, from, to) = (self.client.borrow_mut(), End::Client(self.end), End::Node(self.gateway));
         while let Some(message) = client.poll_message() {
             network.send(from, to, link, Payload::Reliable(message));
         }
@@ -234,11 +233,10 @@ impl<C: BorrowMut<Client>> Visitor<C> {
             }
             network.send(from, to, link, Payload::Datagram(Bytes::copy_from_slice(datagram)));
         }
-        if let Some(((host, gateway), datagram)) =
-            self.next.zip(client.poll_next_datagram(MAX_DATAGRAM_BYTES))
+        if let Some(((end, gateway), datagram)) = self.next.zip(client.poll_next_datagram(MAX_DATAGRAM_BYTES))
         {
             let payload = Payload::Datagram(Bytes::copy_from_slice(datagram));
-            network.send(Host::Client(host), Host::Node(gateway), link, payload);
+            network.send(End::Client(end), End::Node(gateway), link, payload);
         }
     }
 }
@@ -267,7 +265,7 @@ pub(crate) struct Transport<'a> {
 
 impl Transport<'_> {
     fn send(&mut self, to: ClientLink, payload: Payload) {
-        let ends = (Host::Node(self.gateway), Host::Client(to as usize));
+        let ends = (End::Node(self.gateway), End::Client(to as usize));
         self.unflushed += wire_bytes(&payload);
         self.lines[index_of(to as usize)].send_down(self.network, self.conditions, ends, payload);
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use cellmesh_wire::Time;
 
-use crate::network::{Conditions, Host, Link, Network, Payload};
+use crate::network::{Conditions, End, Link, Network, Payload};
 
 /// IPv4, UDP, QUIC's header and tag, and an acknowledgement.
 const PACKET_OVERHEAD_BYTES: usize = 64;
@@ -45,7 +45,7 @@ impl Line {
         &mut self,
         network: &mut Network,
         conditions: &Conditions,
-        (from, to): (Host, Host),
+        (from, to): (End, End),
         payload: Payload,
     ) {
         let mut link = self.link(conditions);

@@ -68,7 +68,7 @@ pub(crate) const TO_MASTER: Link =
 
 /// A machine, by its index among the nodes or among the clients.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Host {
+pub(crate) enum End {
     Node(usize),
     Client(usize),
 }
@@ -90,8 +90,8 @@ pub(crate) enum Payload {
 pub(crate) struct Delivery {
     pub at: Time,
     order: u64,
-    pub from: Host,
-    pub to: Host,
+    pub from: End,
+    pub to: End,
     pub payload: Payload,
 }
 
@@ -102,14 +102,14 @@ pub(crate) struct Network {
     pub now: Time,
     pub garble: Option<Garble>,
     /// The directions that carry nothing until some time. As with TCP, all arrives then.
-    pub cuts: FxHashMap<(Host, Host), Time>,
+    pub cuts: FxHashMap<(End, End), Time>,
     /// The share of datagrams that arrive twice.
     pub duplication: f64,
     seed: u64,
     queue: BinaryHeap<Reverse<Delivery>>,
     queued: u64,
     /// For each direction: how much it has carried, and when its last reliable payload arrives.
-    links: FxHashMap<(Host, Host), (u64, Time)>,
+    links: FxHashMap<(End, End), (u64, Time)>,
 }
 
 impl Network {
@@ -127,23 +127,23 @@ impl Network {
     }
 
     /// Each direction draws its own random numbers, so a client's luck does not depend on how many cells there are.
-    pub fn send(&mut self, from: Host, to: Host, link: Link, mut payload: Payload) {
+    pub fn send(&mut self, from: End, to: End, link: Link, mut payload: Payload) {
         if let (Some(garble), Payload::Reliable(bytes) | Payload::Datagram(bytes)) =
             (&mut self.garble, &mut payload)
-            && (matches!(from, Host::Client(_)) || matches!(to, Host::Client(_)))
+            && (matches!(from, End::Client(_)) || matches!(to, End::Client(_)))
         {
             *bytes = garble(bytes.clone());
         }
         let (carried, last_arrival) = self.links.entry((from, to)).or_default();
         *carried += 1;
         let name = match (from, to) {
-            (Host::Client(client), _) => [0, client],
-            (_, Host::Client(client)) => [1, client],
-            (Host::Node(from), Host::Node(to)) => [2 + from, to],
+            (End::Client(client), _) => [0, client],
+            (_, End::Client(client)) => [1, client],
+            (End::Node(from), End::Node(to)) => [2 + from, to],
         };
         let draw = |purpose| {
             let word = hash::of_words(&[self.seed, name[0] as u64, name[1] as u64, *carried, purpose]);
-            (word >> 11) as f64 / (1u64 << 53) as f64
+            hash::share(word)
         };
         let mut at = self.now + link.delay + link.jitter.mul_f64(draw(0));
         match &payload {
@@ -161,7 +161,7 @@ impl Network {
         self.schedule(at, from, to, payload);
     }
 
-    pub fn schedule(&mut self, at: Time, from: Host, to: Host, payload: Payload) {
+    pub fn schedule(&mut self, at: Time, from: End, to: End, payload: Payload) {
         self.queued += 1;
         self.queue.push(Reverse(Delivery { at: at.max(self.now), order: self.queued, from, to, payload }));
     }

@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use crate::entity::PlayerMessage;
-use crate::feed::GroupId;
+use crate::feed::ChannelId;
 use crate::letter::Stamp;
 use crate::{EntityId, Tick};
 
-/// The most groups that one player may be in.
-pub const MAX_GROUPS: usize = 64;
+/// The most channels that one player may be in.
+pub const MAX_CHANNELS: usize = 64;
 /// The most that is kept. Beyond it the oldest is lost, and a client that lacks that cannot resume.
 pub const MAX_KEPT_BYTES: usize = 256 << 10;
 /// What one is taken to hold of memory, besides its record.
@@ -21,8 +21,8 @@ const ENTRY_BYTES: usize = 96;
 pub enum Said {
     /// A message or a reply.
     Message(PlayerMessage),
-    /// The player is in a group from now on, or is not.
-    Membership(GroupId, bool),
+    /// The player is in a channel from now on, or is not.
+    Membership(ChannelId, bool),
 }
 
 /// Something said to one player.
@@ -45,8 +45,8 @@ impl Kept {
 /// What a client has yet to confirm.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Backlog {
-    /// The player's groups before the first of those below.
-    pub groups: Vec<GroupId>,
+    /// The player's channels before the first of those below.
+    pub channels: Vec<ChannelId>,
     /// Oldest first.
     pub kept: VecDeque<Kept>,
     /// The last tick of which something was dropped unconfirmed.
@@ -55,9 +55,9 @@ pub struct Backlog {
 }
 
 impl Backlog {
-    /// That of a player who is in some groups, and has been told nothing else.
-    pub fn of_groups(groups: Vec<GroupId>) -> Self {
-        Self { groups, ..Self::default() }
+    /// That of a player who is in some channels, and has been told nothing else.
+    pub fn of_channels(channels: Vec<ChannelId>) -> Self {
+        Self { channels, ..Self::default() }
     }
 
     /// Roughly what it holds of memory.
@@ -86,9 +86,9 @@ impl Backlog {
     fn drop_oldest(&mut self) -> Option<Tick> {
         let oldest = self.kept.pop_front()?;
         self.bytes = self.bytes.saturating_sub(oldest.bytes());
-        if let Said::Membership(group, is_in) = oldest.said {
-            self.groups.retain(|&each| each != group);
-            self.groups.extend((is_in && self.groups.len() < MAX_GROUPS).then_some(group));
+        if let Said::Membership(channel, is_in) = oldest.said {
+            self.channels.retain(|&each| each != channel);
+            self.channels.extend((is_in && self.channels.len() < MAX_CHANNELS).then_some(channel));
         }
         Some(oldest.stamp.tick)
     }

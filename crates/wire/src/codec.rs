@@ -14,6 +14,11 @@ pub fn encode(message: &impl Serialize) -> Bytes {
     crate::pool::write(|out| append(out, message))
 }
 
+/// How long its encoding is.
+pub fn encoded_bytes(message: &impl Serialize) -> usize {
+    postcard::experimental::serialized_size(message).expect("every message type has a known length")
+}
+
 pub(crate) fn append(out: &mut Vec<u8>, message: &impl Serialize) {
     *out = postcard::to_extend(message, std::mem::take(out)).expect("every message type has a known length");
 }

@@ -11,14 +11,14 @@ use crate::checkpoint::Checkpoint;
 use crate::inspect::{Census, Focus, Visitor};
 use crate::map::{LoadPoint, Mast};
 use crate::node::Peer;
-use crate::roster::Backing;
+use crate::report::{CellReport, GatewayReport};
+use crate::roster::{Backing, Roster};
 use crate::schema::{KindIndex, Schema};
 use crate::service::DeskOrder;
-use crate::token::TokenKey;
 use crate::transfer::Muster;
 use crate::visit::{Login, Order, Presence};
 use crate::zones::{Charter, ZoneId};
-use crate::{CellId, EntityId, Epoch, GatewayId, Tempo, Tick, Time};
+use crate::{CellId, EntityId, Epoch, Tempo, Tick, Time};
 
 /// How often cells report and masts move.
 pub const REPORT_PERIOD_S: f64 = 0.2;
@@ -179,164 +179,9 @@ pub enum FromMaster {
     /// About a service's desk.
     Desk(DeskOrder),
     /// Asks a cell to start another in its process, for this zone.
-    Host(ZoneId),
+    Recruit(ZoneId),
     /// One of these, to a gateway for a zone besides the first.
     InZone(ZoneId, Bytes),
-}
-
-/// Who is in the mesh, and what it runs.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Roster {
-    /// Rises at every change.
-    pub version: u64,
-    /// The world, once it has been founded.
-    pub world: Option<World>,
-    /// Every cell, with its mesh address.
-    pub cells: Vec<(CellId, String)>,
-    /// Every gateway, with its mesh address.
-    pub gateways: Vec<(GatewayId, String)>,
-    /// The cells that take new players.
-    pub open_cells: Vec<CellId>,
-    /// The cells among which entities and chunks have their homes.
-    pub homes: Vec<CellId>,
-    /// The cells that take over from `homes` once everything is registered with both.
-    pub next_homes: Option<Vec<CellId>>,
-    /// The cells that are being emptied.
-    pub draining: Vec<CellId>,
-    /// The highest numbers that have been given.
-    pub newest: (CellId, GatewayId),
-    /// Who keeps a copy of whom, oldest first. A cell has two backups while one takes over from the other.
-    pub backings: Vec<Backing>,
-    /// Cells that have died, each with the one that goes on in its place, until no parcel is owed to or by them.
-    pub heirs: Vec<(CellId, CellId)>,
-    /// Whether clients may join without a token.
-    pub guests: bool,
-    /// What their tokens are checked with. Without a key no token is taken.
-    pub token_key: Option<TokenKey>,
-    /// The term of the master's lease, or 0 if it has none, and so no other stands by.
-    pub term: u64,
-    /// In the first zone: the others, each with its [`World::origin`], or none while it waits to go on from a checkpoint.
-    pub zones: Vec<(ZoneId, Option<Time>)>,
-}
-
-/// One run of one game.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct World {
-    /// The schema, with the fields of every build that has joined.
-    pub schema: Schema,
-    /// What ids and random numbers derive from.
-    pub seed: u64,
-    /// How many times it has gone back to a checkpoint.
-    pub incarnation: u32,
-    /// The tick at whose end its first entities stand: 0, or that of the checkpoint.
-    pub start: Tick,
-    /// When tick 0 was first due on the master's clock, which tells one world from the next.
-    pub origin: Time,
-    /// When its ticks start on that clock.
-    pub tempo: Tempo,
-    /// The cell that makes the first entities.
-    pub founder: CellId,
-}
-
-/// What a cell tells the master every [`REPORT_PERIOD_S`].
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct CellReport {
-    /// The tick that has just ended.
-    pub tick: Tick,
-    /// The roster that it ran with.
-    pub roster_version: u64,
-    /// The entities that it owns.
-    pub entities: u64,
-    /// Its copies of other cells' entities.
-    pub ghosts: u64,
-    /// Whether it neither holds nor expects any entity or job.
-    pub empty: bool,
-    /// Where its load is.
-    pub load: Vec<LoadPoint>,
-    /// The share of a tick's time, at full speed, that its last ticks have taken.
-    pub strain: f32,
-    /// Totals since it started.
-    pub counters: Counters,
-    /// How its ticks have gone since the report before.
-    pub vitals: Vitals,
-    /// Why its last stale tick was.
-    pub stale_cause: Option<String>,
-    /// Whether it owes a parcel to or for a cell that has died.
-    pub has_legacies: bool,
-    /// Some of its entities that get no turns, because their code keeps panicking.
-    pub set_aside: Vec<EntityId>,
-}
-
-/// The worst of each, in milliseconds, over some ticks of one cell.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Vitals {
-    /// The time from a tick's beginning to the end of its last turn.
-    pub tick_ms: f32,
-    /// How long after its time a tick began: waiting for a neighbour's batch, or for the machine.
-    pub late_ms: f32,
-    /// The age of the oldest message or handover that its receiver had not acknowledged.
-    pub unacknowledged_ms: f32,
-    /// The age of the oldest message whose target had not been found.
-    pub parked_ms: f32,
-    /// How long a player's input would wait at its entity.
-    pub input_queue_ms: f32,
-}
-
-/// What cells count.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counters {
-    /// Living entities handed to another cell.
-    pub handovers: u64,
-    /// Ticks that ran without something that was due.
-    pub stale_ticks: u64,
-    /// Ticks not run, because the cell was too far behind.
-    pub skipped_ticks: u64,
-    /// Moves cut down to `max_speed`.
-    pub clamped_moves: u64,
-    /// Messages that entities sent.
-    pub messages_sent: u64,
-    /// Messages that entities handled.
-    pub messages_handled: u64,
-    /// Messages whose target was dead or unknown, or that broke a limit.
-    pub messages_undelivered: u64,
-    /// Inputs that had their tick.
-    pub inputs_applied: u64,
-    /// Calls of the game's code that panicked.
-    pub panics: u64,
-}
-
-impl std::ops::AddAssign for Counters {
-    fn add_assign(&mut self, other: Self) {
-        for (sum, part) in [
-            (&mut self.handovers, other.handovers),
-            (&mut self.stale_ticks, other.stale_ticks),
-            (&mut self.skipped_ticks, other.skipped_ticks),
-            (&mut self.clamped_moves, other.clamped_moves),
-            (&mut self.messages_sent, other.messages_sent),
-            (&mut self.messages_handled, other.messages_handled),
-            (&mut self.messages_undelivered, other.messages_undelivered),
-            (&mut self.inputs_applied, other.inputs_applied),
-            (&mut self.panics, other.panics),
-        ] {
-            *sum = sum.saturating_add(part);
-        }
-    }
-}
-
-/// What a gateway tells the master every [`REPORT_PERIOD_S`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct GatewayReport {
-    /// Connected clients that joined to play.
-    pub players: u32,
-    /// Connected clients that joined to watch.
-    pub spectators: u32,
-    /// Bytes sent to clients since it started, headers included.
-    pub sent_bytes: u64,
-    /// Entity updates sent since it started.
-    pub sent_updates: u64,
-    /// The time that its work for one tick lately takes, as a share of a tick at full speed. The master slows the
-    /// zone for it as for a cell.
-    pub strain: f32,
 }
 
 /// One entity in a dump.

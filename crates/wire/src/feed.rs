@@ -21,7 +21,7 @@ pub struct Errands {
     pub tick: Tick,
     /// Chunks of the view grid that the gateway wants, since a tick, or no longer wants.
     pub subscriptions: Vec<(Chunk, Option<Tick>)>,
-    /// Guests for the join hook.
+    /// Recruits for the join hook.
     pub joins: Vec<Login>,
     /// Clients that have come back. Each claim is repeated to every cell until one grants it.
     pub claims: Vec<Claim>,
@@ -79,8 +79,8 @@ pub struct Feed {
     pub posts: Vec<Post>,
 }
 
-/// A named group of players: a hash of the name that nobody can make collide.
-pub type GroupId = [u8; 16];
+/// A named channel of players: a hash of the name that nobody can make collide.
+pub type ChannelId = [u8; 16];
 
 /// Something that the game tells players.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,8 +102,8 @@ pub struct Post {
 pub enum Address {
     /// One player, whose posts are numbered from 0.
     Player(SessionId, u64),
-    /// The members of a group.
-    Group(GroupId),
+    /// The members of a channel.
+    Channel(ChannelId),
     /// Every client.
     Zone,
     /// No client: every gateway keeps it, for one that may come.
@@ -150,8 +150,8 @@ pub struct SeatReport {
 pub enum Notice {
     /// A message or a reply.
     Message(PlayerMessage),
-    /// The player is in a group from now on, or is not.
-    Membership(GroupId, bool),
+    /// The player is in a channel from now on, or is not.
+    Membership(ChannelId, bool),
     /// The player has no entity, or no longer, and looks on from here.
     Spectate(DVec3),
     /// The join hook said no, for this reason.

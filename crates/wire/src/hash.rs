@@ -2,6 +2,12 @@
 
 use crate::{CellId, EntityId, Tick};
 
+/// A well-mixed word as a number from 0 up to 1.
+#[inline]
+pub fn share(word: u64) -> f64 {
+    (word >> 11) as f64 / (1u64 << 53) as f64
+}
+
 /// Scrambles one word (the SplitMix64 finaliser, a bijection).
 #[inline]
 pub const fn scramble(word: u64) -> u64 {

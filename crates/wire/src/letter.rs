@@ -77,6 +77,16 @@ pub enum Nature {
 }
 
 impl Nature {
+    /// Whether a player travels in it.
+    pub fn carries_player(&self) -> bool {
+        matches!(self, Self::Player(_) | Self::PlayerReturned(_))
+    }
+
+    /// Whether it is between a rider and its carrier, and so for no handler.
+    pub fn is_tie(&self) -> bool {
+        matches!(self, Self::Boarding | Self::Berth(..))
+    }
+
     /// Whether it keeps its place among the other such letters between its pair.
     pub fn is_ordered(&self) -> bool {
         matches!(self, Self::Message { .. } | Self::Offer | Self::Reply(..) | Self::Player(_))

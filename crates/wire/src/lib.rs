@@ -26,6 +26,7 @@ pub mod pool;
 pub mod query;
 pub mod record;
 pub mod replica;
+pub mod report;
 pub mod roster;
 pub mod schema;
 pub mod service;
@@ -39,9 +40,11 @@ pub mod value;
 pub mod visit;
 pub mod zones;
 
-pub use codec::{DecodeError, Reader, decode, encode, put_sized, put_varint};
+pub use codec::{DecodeError, Reader, decode, encode, encoded_bytes, put_sized, put_varint};
 pub use ids::{CellId, EntityId, Epoch, GatewayId, SessionId, Tag};
 pub use time::{MAX_STRETCH, Moment, Tempo, Tick, Time, Timetable};
 
-/// The version of every format in this crate. Peers with another one are refused.
+/// The version of what passes between a client and its gateway. A gateway of a later one must still serve the earlier.
 pub const PROTOCOL_VERSION: u16 = 1;
+/// That of all that passes between a cluster's nodes, or between hosts. A peer with another is refused.
+pub const MESH_VERSION: u16 = 1;

@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use crate::checkpoint::Checkpoint;
 use crate::clock::Clock;
-use crate::control::{Catchment, FromMaster, Rejoin, Role, Roster, ToMaster};
+use crate::control::{Catchment, FromMaster, Rejoin, Role, ToMaster};
 use crate::map::Mast;
 use crate::node::{Action, Peer};
 use crate::roster::Backing;
+use crate::roster::Roster;
 use crate::{Tick, Time, Timetable, decode, encode};
 
 /// A master that could be replaced is left after so many pings without a word, which is 3 s. Pings are counted, and not
@@ -43,7 +44,7 @@ pub enum Word {
     /// About a service's desk.
     Desk(crate::service::DeskOrder),
     /// The cell's process is to start another, for this zone.
-    Host(crate::zones::ZoneId),
+    Recruit(crate::zones::ZoneId),
     /// A frame for the gateway's membership of another zone.
     InZone(crate::zones::ZoneId, bytes::Bytes),
 }
@@ -121,7 +122,7 @@ impl Member {
             Ok(FromMaster::Inspect(focus)) => word = Some(Word::Inspect(focus)),
             Ok(FromMaster::Order(order)) => word = Some(Word::Order(order)),
             Ok(FromMaster::Desk(order)) => word = Some(Word::Desk(order)),
-            Ok(FromMaster::Host(zone)) => word = Some(Word::Host(zone)),
+            Ok(FromMaster::Recruit(zone)) => word = Some(Word::Recruit(zone)),
             Ok(FromMaster::InZone(zone, frame)) => word = Some(Word::InZone(zone, frame)),
             Ok(FromMaster::Release) => word = Some(Word::Release),
             Ok(FromMaster::NoDrain(reason)) => word = Some(Word::NoDrain(reason)),

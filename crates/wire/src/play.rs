@@ -20,6 +20,8 @@ pub const MAX_PLAYER_NAME_BYTES: usize = 64;
 pub const INPUT_WINDOW: u32 = 64;
 /// The [`ToClient::Pace`] of a zone that is not slowed.
 pub const FULL_SPEED: u16 = 1000;
+/// The longest datagram that every transport takes.
+pub const MAX_DATAGRAM_BYTES: usize = 1154;
 /// One for each priority, and one for large entities.
 pub const CHANNELS: usize = 4;
 /// The longest message that may come in parts.

@@ -1,4 +1,5 @@
-//! A record: the exact values of an entity's or a message's fields.
+//! A record: the exact values of an entity's or a message's fields. Checkpoints hold them as they are, so a
+//! change to this encoding is a new format of the store.
 //!
 //! Each field is its tag (4 bytes), a varint of its length shifted left by two with its audience in the low bits,
 //! and its value. So a build can skip, filter and carry along the fields that it does not know.

@@ -9,7 +9,7 @@ use crate::{DecodeError, EntityId, Reader, Tag, Tick, decode, encode, hash, reco
 
 /// The kind of all desks.
 pub const DESK: Tag = Tag::of("service_desk");
-/// The field in which one has its account, and so has a post.
+/// The field in which a desk or a post has its account.
 const ACCOUNT: Tag = Tag::of("service_account");
 /// The type of the message that brings a desk its service's account.
 pub const POST: Tag = Tag::of("service_post");

@@ -1,5 +1,6 @@
 //! Ticks and instants. Their arithmetic saturates, because either may come from a peer.
 
+use crate::play::FULL_SPEED;
 use std::fmt;
 use std::ops::{Add, Sub};
 use std::time::Duration;
@@ -110,7 +111,6 @@ pub const MAX_STRETCH: f64 = 10.0;
 /// A cell that is further behind than this much game time skips to the present rather than catch up.
 const MAX_LAG_S: f64 = 0.5;
 /// A stretch is kept in whole thousandths, so that every node works out the same instants.
-const FULL_SPEED: u16 = 1000;
 const NANOS_PER_S: i128 = 1_000_000_000;
 
 fn saturate(number: i128) -> i64 {

@@ -116,9 +116,9 @@ pub enum Standing {
     #[default]
     Alone,
     /// Likewise, but its process starts a cell for another zone when the master asks.
-    Host,
+    Recruiter,
     /// It is one of those. It ends with its zone.
-    Guest,
+    Recruit,
 }
 
 /// The rule for a zone, if the game declares it and has instances just where the name has a number.

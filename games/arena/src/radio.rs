@@ -67,9 +67,9 @@ impl Soldier {
 
 impl Handle<Enlist> for Soldier {
     fn handle(&mut self, enlist: Enlist, world: &mut Context) {
-        self.squad_name().iter().for_each(|old| world.leave_group(old));
+        self.squad_name().iter().for_each(|old| world.leave_channel(old));
         self.squad = enlist.squad;
-        self.squad_name().iter().for_each(|new| world.join_group(new));
+        self.squad_name().iter().for_each(|new| world.join_channel(new));
     }
 }
 
@@ -80,7 +80,7 @@ impl Handle<Chat> for Soldier {
             self.next_speech = world.after(SPEECH_S);
             world.tell_zone(chat);
         } else if let Some(squad) = self.squad_name().filter(|_| !chat.to_all) {
-            world.tell_group(&squad, chat);
+            world.tell_channel(&squad, chat);
         }
     }
 }

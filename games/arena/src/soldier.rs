@@ -127,7 +127,7 @@ impl Think for Soldier {
             self.next_status = world.after(STATUS_S);
             self.squad_name()
                 .iter()
-                .for_each(|squad| world.tell_group(squad, Status { at: self.at, health: self.health }));
+                .for_each(|squad| world.tell_channel(squad, Status { at: self.at, health: self.health }));
         }
         self.is_held = world.is_teleporting() || world.is_attaching() || world.carrier().is_some();
         if world.is_teleporting() || world.is_attaching() {

@@ -11,7 +11,7 @@ use cellmesh_arena::{Alight, Board, Controls, Jeep, Soldier, Weapon, game};
 /// The arena of 500 m with nothing in it but a jeep in a corner. A player's name says where they start.
 fn arena() -> Game {
     let game = Settings::build(&[], game).unwrap().level(Level::new());
-    game.on_start(|world| _ = world.spawn_at(Tick::ZERO + 1, Jeep::new(DVec2::splat(20.0)))).on_join(
+    game.on_start(|world| _ = world.spawn_later(Tick::ZERO + 1, Jeep::new(DVec2::splat(20.0)))).on_join(
         |player| {
             let (x, y) = player.name().split_once(',').unwrap();
             player.spawn(Soldier::new(DVec2::new(x.parse().unwrap(), y.parse().unwrap()), ""))

@@ -116,7 +116,7 @@ fn game_at(trace: Trace, max_speed: f64, rate: u32) -> Game {
                 let birth = ((rows[0].time - ROUNDING_S) * tick_rate).ceil() as u32;
                 let (at, rotation) = pose_at(rows, f64::from(birth) / tick_rate, *max_speed);
                 let mover = Mover { at, mover: Text::truncated(name), rotation, neighbours: 0, track };
-                world.spawn_at(Tick::ZERO + birth, mover);
+                world.spawn_later(Tick::ZERO + birth, mover);
             }
         })
 }

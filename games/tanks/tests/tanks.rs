@@ -22,7 +22,7 @@ fn staged(stage: impl Fn(&mut Founding) + Send + Sync + 'static) -> Simulation {
 }
 
 fn place<T: cellmesh::Entity>(world: &mut Founding, entity: T) {
-    world.spawn_at(Tick::ZERO + LATER, entity);
+    world.spawn_later(Tick::ZERO + LATER, entity);
 }
 
 fn owners(sim: &Simulation, ids: impl IntoIterator<Item = EntityId>) -> BTreeSet<u32> {

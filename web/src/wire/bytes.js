@@ -1,6 +1,6 @@
 // The postcard format that messages and records are in.
 
-const decoder = new TextDecoder();
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 const encoder = new TextEncoder();
 
 /** @param {string} what */

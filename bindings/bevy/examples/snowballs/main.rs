@@ -65,7 +65,7 @@ fn suffer(
         let (id, mut thrower) = throwers.get_mut(hit.to)?;
         thrower.hits += u32::from(hit.message.force);
         (thrower.hit_by, thrower.hit_at) = (hit.sender.unwrap_or(thrower.hit_by), cell.tick());
-        told.write(ToPlayer { of: id.0, message: hit.message });
+        told.write(ToPlayer { from: id.0, message: hit.message });
     }
     Ok(())
 }

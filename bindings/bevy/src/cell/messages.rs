@@ -52,7 +52,7 @@ pub struct ToEntity<M: Send + Sync + 'static> {
 #[derive(Message, Debug)]
 pub struct ToPlayer<M: Send + Sync + 'static> {
     /// The entity.
-    pub of: EntityId,
+    pub from: EntityId,
     /// The message.
     pub message: M,
 }

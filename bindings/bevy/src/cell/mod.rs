@@ -155,8 +155,8 @@ impl CellPlugin {
     pub fn tells<M: cellmesh::Message + Send + Sync>(mut self) -> Self {
         self.set_ups.push(|app| _ = app.init_resource::<Messages<ToPlayer<M>>>());
         self.senders.push(|world, tick| {
-            for ToPlayer { of, message } in world.resource_mut::<Messages<ToPlayer<M>>>().drain() {
-                log(tick.act(of, |world| world.tell(message)));
+            for ToPlayer { from, message } in world.resource_mut::<Messages<ToPlayer<M>>>().drain() {
+                log(tick.act(from, |world| world.tell(message)));
             }
         });
         self.with_game(Game::tells::<M>)
@@ -176,10 +176,8 @@ impl CellPlugin {
 
 impl Plugin for CellPlugin {
     fn build(&self, app: &mut App) {
-        app.init_resource::<Cell>()
-            .init_resource::<MeshEntities>()
-            .init_schedule(CellTick)
-            .init_schedule(Founding);
+        MeshEntities::claim(app);
+        app.init_resource::<Cell>().init_schedule(CellTick).init_schedule(Founding);
         self.set_ups.iter().for_each(|set_up| set_up(app));
         let plugin = self.clone();
         app.add_systems(PreUpdate, move |world: &mut World, mut changes: Local<Changes>| {

@@ -2,11 +2,11 @@
 
 use std::ffi::c_char;
 
-use cellmesh::{Context, DVec3, EntityId};
+use cellmesh::{Context, EntityId};
 
 use super::{act, cellmesh_cell, in_tick};
 use crate::game::cellmesh_entity;
-use crate::memory::{Out, given, text};
+use crate::memory::{Out, point, text};
 use crate::status::cellmesh_status::{self, *};
 use crate::status::{Outcome, fail};
 
@@ -29,11 +29,6 @@ fn perform(
     code: impl FnOnce(&Context) -> Outcome<()>,
 ) -> cellmesh_status {
     in_tick(cell, |tick, _| act(tick, entity, code)?.map(|()| CELLMESH_OK))
-}
-
-unsafe fn point(parts: *const f64, what: &str) -> Outcome<DVec3> {
-    let point = DVec3::from(*unsafe { given(parts.cast::<[f64; 3]>(), what) }?);
-    if point.is_finite() { Ok(point) } else { fail(CELLMESH_INVALID, format!("`{what}` is {point}")) }
 }
 
 /// Ends an owned entity's life with this tick, or once its offers are settled. CELLMESH_DESTROY follows.
@@ -108,17 +103,17 @@ pub extern "C" fn cellmesh_pin(
     in_tick(cell, |tick, _| act(tick, entity, |world| world.pin(is_pinned)).map(|()| CELLMESH_OK))
 }
 
-/// Puts its player in a group that can be told things, or takes them out.
+/// Puts its player in a channel that can be told things, or takes them out.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellmesh_set_membership(
     cell: *mut cellmesh_cell,
     entity: cellmesh_entity,
-    group: *const c_char,
+    channel: *const c_char,
     is_member: bool,
 ) -> cellmesh_status {
     perform(cell, entity, |world| {
-        unsafe { text(group, "group") }
-            .map(|group| if is_member { world.join_group(group) } else { world.leave_group(group) })
+        unsafe { text(channel, "channel") }
+            .map(|channel| if is_member { world.join_channel(channel) } else { world.leave_channel(channel) })
     })
 }
 

@@ -138,7 +138,7 @@ pub unsafe extern "C" fn cellmesh_write_blob(
 
 /// Makes an entity, and gives its id unless `entity` is null. Make no object for it: CELLMESH_CREATE comes in the next tick
 /// if its sense range lies within its parent's, and otherwise K ticks later, perhaps to another cell. The parent is an owned
-/// entity, or 0 in the tick of CELLMESH_FOUND.
+/// entity, or 0 in the tick of CELLMESH_FOUNDING.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellmesh_spawn(
     cell: *mut cellmesh_cell,

@@ -10,7 +10,7 @@ use super::{Desk, act, cellmesh_cell, in_tick};
 use crate::event::cellmesh_event;
 use crate::event::cellmesh_event_type::*;
 use crate::game::{cellmesh_entity, cellmesh_type};
-use crate::memory::{Out, c_string, given, text};
+use crate::memory::{Out, c_string, point, text};
 use crate::status::cellmesh_status::{self, *};
 use crate::status::{OrStatus, fail};
 use crate::types::{Role, Types};
@@ -39,7 +39,7 @@ impl Desk {
                 layout.decode(tick.read(subject.id, subject.kind).unwrap_or_default(), row);
                 Some(cellmesh_event { data: row.pointer(), ..event })
             }
-            CellEvent::Found => Some(cellmesh_event::new(CELLMESH_FOUND)),
+            CellEvent::Found => Some(cellmesh_event::new(CELLMESH_FOUNDING)),
             CellEvent::Join(number, name, player) => {
                 self.names = [&*name, player.as_deref().unwrap_or_default()].map(c_string);
                 let (name, player) =
@@ -171,8 +171,8 @@ pub unsafe extern "C" fn cellmesh_admit_spectator(
     at: *const f64,
 ) -> cellmesh_status {
     in_tick(cell, |tick, _| {
-        let at = *unsafe { given(at.cast::<[f64; 3]>(), "at") }?;
-        tick.admit_spectator(join as usize, at.into()).or_status(CELLMESH_WRONG_STATE).map(|()| CELLMESH_OK)
+        let at = unsafe { point(at, "at") }?;
+        tick.admit_spectator(join as usize, at).or_status(CELLMESH_WRONG_STATE).map(|()| CELLMESH_OK)
     })
 }
 

@@ -16,8 +16,8 @@ use crate::types::{Role, Types};
 pub type cellmesh_hearers = u32;
 /// The entity's own.
 pub const CELLMESH_TO_PLAYER: cellmesh_hearers = 0;
-/// Those in a group.
-pub const CELLMESH_TO_GROUP: cellmesh_hearers = 1;
+/// Those in a channel.
+pub const CELLMESH_TO_CHANNEL: cellmesh_hearers = 1;
 /// All in the zone.
 pub const CELLMESH_TO_ZONE: cellmesh_hearers = 2;
 /// Those within the message's `range`.
@@ -52,7 +52,7 @@ pub unsafe extern "C" fn cellmesh_send(
     unsafe { post((cell, entity), |_| Ok(Way::Send(EntityId::from_bits(to))), (message, data)) }
 }
 
-/// Sets a timer: the entity is given the message in that tick or the next, on whichever cell it then is.
+/// Sets a timer: the entity is given the message in that tick or, if that is not later, in the next, on whichever cell it then is.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellmesh_remind(
     cell: *mut cellmesh_cell,
@@ -80,7 +80,7 @@ pub unsafe extern "C" fn cellmesh_offer(
 /// Gives the entity's player control of another, which is given the message. If that has a player or is gone, they come
 /// back with CELLMESH_UNDELIVERED.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cellmesh_hand_player(
+pub unsafe extern "C" fn cellmesh_hand_player_to(
     cell: *mut cellmesh_cell,
     entity: cellmesh_entity,
     to: cellmesh_entity,
@@ -90,19 +90,19 @@ pub unsafe extern "C" fn cellmesh_hand_player(
     unsafe { post((cell, entity), |_| Ok(Way::HandPlayer(EntityId::from_bits(to))), (message, data)) }
 }
 
-/// Sends players a message. `group` is for CELLMESH_TO_GROUP alone.
+/// Sends players a message. `channel` is for CELLMESH_TO_CHANNEL alone.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellmesh_tell(
     cell: *mut cellmesh_cell,
     entity: cellmesh_entity,
     hearers: cellmesh_hearers,
-    group: *const c_char,
+    channel: *const c_char,
     message: cellmesh_type,
     data: *const c_void,
 ) -> cellmesh_status {
     let way = |_: &Types| match hearers {
         CELLMESH_TO_PLAYER => Ok(Way::Tell(None)),
-        CELLMESH_TO_GROUP => unsafe { text(group, "group") }.map(Way::TellGroup),
+        CELLMESH_TO_CHANNEL => unsafe { text(channel, "channel") }.map(Way::TellChannel),
         CELLMESH_TO_ZONE => Ok(Way::TellZone),
         CELLMESH_TO_NEAR => Ok(Way::Emit),
         _ => fail(CELLMESH_INVALID, format!("the hearers are {hearers}, which names none")),

@@ -24,7 +24,7 @@ use crate::types::{Role, Types};
 pub struct cellmesh_search {
     /// Where it starts. With no size and a direction, it is a ray.
     pub shape: cellmesh_shape,
-    /// Where it goes. Without this it is an area, and also meets entities that have no shape.
+    /// Where it goes. Without this and a length it is an area, and also meets entities that have no shape.
     pub direction: [f64; 3],
     /// How far.
     pub length: f64,
@@ -36,7 +36,7 @@ pub struct cellmesh_search {
     pub ignored: *const cellmesh_entity,
     /// How many, up to 64.
     pub ignored_count: usize,
-    /// Has it find only the nearest so many; by default 4,096, which is the most.
+    /// Has it find only the nearest so many; by default 4,096, which is the most. An effect reaches all regardless.
     pub limit: u32,
     /// Has it take no notice of the level.
     pub is_through_level: bool,

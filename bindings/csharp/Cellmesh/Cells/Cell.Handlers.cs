@@ -31,11 +31,11 @@ namespace Cellmesh
         /// Says what a kind does with a message, given its sender, which for a timer is the default. As with all handlers, the
         /// next message is read into the same object: copy what you keep.
         /// </summary>
-        public void On<T, TMessage>(Action<Entity<T>, TMessage, EntityId> handle) where T : class, new() where TMessage : class, new() =>
+        public void On<T, TMessage>(Action<Entity<T>, TMessage, MeshId> handle) where T : class, new() where TMessage : class, new() =>
             Add(EventType.Message, (Entity<T> entity, TMessage message, in NativeEvent next) => handle(entity, message, next.Sender));
 
         /// <summary>Says what it does with a message of its own that comes back: one that Returns, or went with its player.</summary>
-        public void OnUndelivered<T, TMessage>(Action<Entity<T>, TMessage, EntityId> handle)
+        public void OnUndelivered<T, TMessage>(Action<Entity<T>, TMessage, MeshId> handle)
             where T : class, new() where TMessage : class, new() =>
             Add(EventType.Undelivered, (Entity<T> entity, TMessage message, in NativeEvent next) => handle(entity, message, next.Sender));
 
@@ -60,7 +60,7 @@ namespace Cellmesh
         }
 
         /// <summary>Says how it decides on an offer, given its maker: with what it gives for that, or null to decline.</summary>
-        public void OnOffer<T, TOffer, TReply>(Func<Entity<T>, TOffer, EntityId, TReply?> decide)
+        public void OnOffer<T, TOffer, TReply>(Func<Entity<T>, TOffer, MeshId, TReply?> decide)
             where T : class, new() where TOffer : class, new() where TReply : class, new()
         {
             Types.RequireReply(typeof(TOffer), typeof(TReply));

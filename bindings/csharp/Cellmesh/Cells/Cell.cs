@@ -62,7 +62,7 @@ namespace Cellmesh
             ((CellKind<T>)kinds[(int)Types.KindOf(typeof(T))]!).Roster;
 
         /// <summary>Makes one of the first entities, in the tick of <see cref="Founded"/>.</summary>
-        public EntityId Spawn<T>(T state) where T : class, new() => Spawn(default, state);
+        public MeshId Spawn<T>(T state) where T : class, new() => Spawn(default, state);
 
         /// <summary>
         /// Talks to the other nodes until the next tick begins, and runs the handlers of its events; or returns false.
@@ -114,11 +114,11 @@ namespace Cellmesh
             Handle.Dispose();
         }
 
-        internal EntityId Spawn<T>(EntityId parent, T state) where T : class, new()
+        internal MeshId Spawn<T>(MeshId parent, T state) where T : class, new()
         {
             fixed (byte* data = Types.Encode(state, out uint kind))
             {
-                Native.Check(Native.cellmesh_spawn(Handle, parent, kind, data, out EntityId id));
+                Native.Check(Native.cellmesh_spawn(Handle, parent, kind, data, out MeshId id));
                 return id;
             }
         }

@@ -19,13 +19,13 @@ namespace Cellmesh
         private readonly Cell cell;
         private readonly Layout<T> layout;
         private readonly uint number;
-        private readonly EntityId[] ids;
+        private readonly MeshId[] ids;
         private readonly byte[] rows;
 
         public CellKind(Cell cell, Layout<T> layout, uint number)
         {
             (this.cell, this.layout, this.number) = (cell, layout, number);
-            ids = new EntityId[1 + (BatchBytes / (layout.Size + 8))];
+            ids = new MeshId[1 + (BatchBytes / (layout.Size + 8))];
             rows = new byte[ids.Length * layout.Size];
         }
 
@@ -55,7 +55,7 @@ namespace Cellmesh
 
         private void Write(Span<Entity<T>> batch, ref Exception? failure)
         {
-            fixed (EntityId* firstId = ids)
+            fixed (MeshId* firstId = ids)
             fixed (byte* firstRow = rows)
             {
                 int count = 0;

@@ -11,7 +11,7 @@ namespace Cellmesh
         private readonly Cell cell;
         private bool isResting;
 
-        private protected Entity(Cell cell, EntityId id) : base(id) => this.cell = cell;
+        private protected Entity(Cell cell, MeshId id) : base(id) => this.cell = cell;
 
         /// <summary>
         /// Spares an entity that seldom changes from being written, so that it costs nothing. It still is in a tick in which
@@ -26,7 +26,7 @@ namespace Cellmesh
         internal bool IsUnwritten { get; set; }
 
         /// <summary>What it rode on after the last tick.</summary>
-        public EntityId? Carrier => Ties.Carrier is { Bits: not 0 } carrier ? carrier : null;
+        public MeshId? Carrier => Ties.Carrier is { Bits: not 0 } carrier ? carrier : null;
 
         /// <summary>Whether it has asked to get on, and has neither done so nor failed.</summary>
         public bool IsAttaching => Ties.IsAttaching;
@@ -43,10 +43,10 @@ namespace Cellmesh
         }
 
         /// <summary>Copies what rode on it after the last tick, in order of id, and returns how many did.</summary>
-        public int GetRiders(Span<EntityId> riders)
+        public int GetRiders(Span<MeshId> riders)
         {
             NativeTies ties = Ties;
-            new Span<EntityId>(ties.Riders, Math.Min((int)ties.RiderCount, riders.Length)).CopyTo(riders);
+            new Span<MeshId>(ties.Riders, Math.Min((int)ties.RiderCount, riders.Length)).CopyTo(riders);
             return (int)ties.RiderCount;
         }
 
@@ -70,7 +70,7 @@ namespace Cellmesh
         }
 
         /// <summary>Makes an entity, which is created in the next tick if it is near, and otherwise in K.</summary>
-        public EntityId Spawn<T>(T state) where T : class, new() => cell.Spawn(Id, state);
+        public MeshId Spawn<T>(T state) where T : class, new() => cell.Spawn(Id, state);
 
         /// <summary>Ends its life with this tick, or once its offers are settled.</summary>
         public void Despawn() => Native.Check(Native.cellmesh_despawn(Handle, Id));
@@ -79,7 +79,7 @@ namespace Cellmesh
         public void Teleport(DVec3 to) => Native.Check(Native.cellmesh_teleport(Handle, Id, to));
 
         /// <summary>Has it ride on another entity, 3K + 1 ticks from now. From then on the mesh moves it.</summary>
-        public void Attach(EntityId carrier, DVec3 offset) => Native.Check(Native.cellmesh_attach(Handle, Id, carrier, offset));
+        public void Attach(MeshId carrier, DVec3 offset) => Native.Check(Native.cellmesh_attach(Handle, Id, carrier, offset));
 
         /// <summary>Has it get off, or give up getting on.</summary>
         public void Detach() => Native.Check(Native.cellmesh_detach(Handle, Id));
@@ -87,11 +87,11 @@ namespace Cellmesh
         /// <summary>Keeps it and its group on this cell unless that is drained, or lets them go again.</summary>
         public void Pin(bool isPinned) => Native.Check(Native.cellmesh_pin(Handle, Id, isPinned));
 
-        /// <summary>Puts its player in a group that can be told things.</summary>
-        public void JoinGroup(string group) => Native.Check(Native.cellmesh_set_membership(Handle, Id, group, true));
+        /// <summary>Puts its player in a channel that can be told things.</summary>
+        public void JoinChannel(string channel) => Native.Check(Native.cellmesh_set_membership(Handle, Id, channel, true));
 
         /// <summary>Takes them out.</summary>
-        public void LeaveGroup(string group) => Native.Check(Native.cellmesh_set_membership(Handle, Id, group, false));
+        public void LeaveChannel(string channel) => Native.Check(Native.cellmesh_set_membership(Handle, Id, channel, false));
 
         /// <summary>Disconnects its player, who is told the reason.</summary>
         public void Kick(string reason) => Native.Check(Native.cellmesh_kick(Handle, Id, reason));
@@ -104,7 +104,7 @@ namespace Cellmesh
         }
 
         /// <summary>Sends another entity a message, which it is given exactly once, wherever it is.</summary>
-        public void Send<T>(EntityId to, T message) where T : class, new()
+        public void Send<T>(MeshId to, T message) where T : class, new()
         {
             fixed (byte* data = cell.Types.Encode(message, out uint type))
             {
@@ -112,7 +112,7 @@ namespace Cellmesh
             }
         }
 
-        /// <summary>Sets a timer: it is given the message in that tick or the next, on whichever cell it then is.</summary>
+        /// <summary>Sets a timer: it is given the message in that tick or, if that is not later, in the next, on whichever cell it then is.</summary>
         public void Remind<T>(long tick, T message) where T : class, new()
         {
             fixed (byte* data = cell.Types.Encode(message, out uint type))
@@ -122,7 +122,7 @@ namespace Cellmesh
         }
 
         /// <summary>Offers an exchange, which is settled exactly once. Take what you offer out of its state now.</summary>
-        public void Offer<T>(EntityId to, T offer) where T : class, new()
+        public void Offer<T>(MeshId to, T offer) where T : class, new()
         {
             fixed (byte* data = cell.Types.Encode(offer, out uint type))
             {
@@ -131,19 +131,19 @@ namespace Cellmesh
         }
 
         /// <summary>Gives its player control of another entity, which is given the message.</summary>
-        public void HandPlayerTo<T>(EntityId to, T message) where T : class, new()
+        public void HandPlayerTo<T>(MeshId to, T message) where T : class, new()
         {
             fixed (byte* data = cell.Types.Encode(message, out uint type))
             {
-                Native.Check(Native.cellmesh_hand_player(Handle, Id, to, type, data));
+                Native.Check(Native.cellmesh_hand_player_to(Handle, Id, to, type, data));
             }
         }
 
         /// <summary>Sends its player a message.</summary>
         public void Tell<T>(T message) where T : class, new() => Tell(Hearers.Player, null, message);
 
-        /// <summary>Sends the players in a group a message.</summary>
-        public void TellGroup<T>(string group, T message) where T : class, new() => Tell(Hearers.Group, group, message);
+        /// <summary>Sends the players in a channel a message.</summary>
+        public void TellChannel<T>(string channel, T message) where T : class, new() => Tell(Hearers.Channel, channel, message);
 
         /// <summary>Sends every client in the zone a message.</summary>
         public void TellZone<T>(T message) where T : class, new() => Tell(Hearers.Zone, null, message);
@@ -162,7 +162,7 @@ namespace Cellmesh
         public Findings Query(Search search)
         {
             byte* only = stackalloc byte[NameBytes];
-            fixed (EntityId* ignored = search.Ignored)
+            fixed (MeshId* ignored = search.Ignored)
             {
                 NativeSearch native = ToNative(search, only, ignored);
                 Native.Check(Native.cellmesh_query(Handle, Id, &native, out NativeFindings findings));
@@ -176,7 +176,7 @@ namespace Cellmesh
         /// <summary>Sends a message to every entity that a search of any reach meets, in K ticks.</summary>
         public void Affect<T>(Search search, T message) where T : class, new() => Start(search, message, isEffect: true);
 
-        private static NativeSearch ToNative(Search search, byte* only, EntityId* ignored)
+        private static NativeSearch ToNative(Search search, byte* only, MeshId* ignored)
         {
             only[Encoding.UTF8.GetBytes(search.Only.AsSpan(), new Span<byte>(only, NameBytes - 1))] = 0;
             return new NativeSearch
@@ -196,7 +196,7 @@ namespace Cellmesh
         private void Start<T>(Search search, T message, bool isEffect) where T : class, new()
         {
             byte* only = stackalloc byte[NameBytes];
-            fixed (EntityId* ignored = search.Ignored)
+            fixed (MeshId* ignored = search.Ignored)
             fixed (byte* data = cell.Types.Encode(message, out uint type))
             {
                 NativeSearch native = ToNative(search, only, ignored);
@@ -206,11 +206,11 @@ namespace Cellmesh
             }
         }
 
-        private void Tell<T>(Hearers hearers, string? group, T message) where T : class, new()
+        private void Tell<T>(Hearers hearers, string? channel, T message) where T : class, new()
         {
             fixed (byte* data = cell.Types.Encode(message, out uint type))
             {
-                Native.Check(Native.cellmesh_tell(Handle, Id, hearers, group, type, data));
+                Native.Check(Native.cellmesh_tell(Handle, Id, hearers, channel, type, data));
             }
         }
     }
@@ -218,7 +218,7 @@ namespace Cellmesh
     /// <summary>An entity of a kind on a cell.</summary>
     public sealed class Entity<T> : Entity where T : class, new()
     {
-        internal Entity(Cell cell, EntityId id) : base(cell, id)
+        internal Entity(Cell cell, MeshId id) : base(cell, id)
         {
         }
 

@@ -28,7 +28,7 @@ namespace Cellmesh
         /// <summary>Where it starts.</summary>
         public Solid Shape { get; set; }
 
-        /// <summary>Where it goes. Without this it is an area, and also meets entities that have no shape.</summary>
+        /// <summary>Where it goes. Without this and a length it is an area, and also meets entities that have no shape.</summary>
         public DVec3 Direction { get; set; }
 
         /// <summary>How far.</summary>
@@ -41,9 +41,9 @@ namespace Cellmesh
         public string? Only { get; set; }
 
         /// <summary>Up to 64 entities that it passes over.</summary>
-        public ReadOnlySpan<EntityId> Ignored { get; set; }
+        public ReadOnlySpan<MeshId> Ignored { get; set; }
 
-        /// <summary>Has it find only the nearest so many; by default 4,096, which is the most.</summary>
+        /// <summary>Has it find only the nearest so many; by default 4,096, which is the most. An effect reaches all regardless.</summary>
         public uint Limit { get; set; }
 
         /// <summary>Has it take no notice of the level.</summary>
@@ -60,7 +60,7 @@ namespace Cellmesh
     /// <summary>An entity that a search has met.</summary>
     public readonly unsafe struct Found
     {
-        private readonly EntityId id;
+        private readonly MeshId id;
         private readonly uint kind;
         private readonly uint slot;
         private readonly byte* data;
@@ -69,7 +69,7 @@ namespace Cellmesh
         private readonly DVec3 normal;
 
         /// <summary>Its id.</summary>
-        public EntityId Id => id;
+        public MeshId Id => id;
 
         /// <summary>How far along the line, or how far the two positions are apart.</summary>
         public double Distance => distance;
@@ -127,6 +127,6 @@ namespace Cellmesh
 
         private Found Fetch(Found* found) => cell.VersionOf(isFar) == version
             ? *found
-            : throw new CellmeshException(Problem.Stale, "later findings have taken the place of these");
+            : throw new CellmeshException(Problem.Gone, "later findings have taken the place of these");
     }
 }

@@ -1,6 +1,7 @@
 using System;
 using System.Collections.Generic;
 using System.Runtime.ExceptionServices;
+using System.Runtime.InteropServices;
 
 namespace Cellmesh
 {
@@ -23,9 +24,9 @@ namespace Cellmesh
 
         /// <summary>
         /// Joins the world at a URL, by default <c>http://127.0.0.1:4700</c>, and waits until the game has let the player in.
-        /// Without a token they are a guest. With a place, they look on from there.
+        /// Without a token they are a guest. With a place, they look on from there, in the first zone or a named one.
         /// </summary>
-        public Client(Game game, string? server = null, string name = "", string? token = null, DVec3? watchFrom = null)
+        public Client(Game game, string? server = null, string name = "", string? token = null, DVec3? watchFrom = null, string? zone = null)
         {
             handle = game.Join(out types, (declared, texts) =>
             {
@@ -36,6 +37,7 @@ namespace Cellmesh
                     Name = texts.Of(name),
                     Token = texts.Of(token),
                     WatchFrom = watchFrom.HasValue ? &at : null,
+                    Zone = texts.Of(zone),
                 };
                 Native.Check(Native.cellmesh_client_join(declared, options, out IntPtr client));
                 return new Handle(client, Native.cellmesh_client_free);
@@ -45,11 +47,11 @@ namespace Cellmesh
 
         private delegate void Handler(in NativeEvent next);
 
-        /// <summary>The client is in another zone.</summary>
-        public event Action? Crossed;
+        /// <summary>The client is in another zone, which has this name.</summary>
+        public event Action<string>? Crossed;
 
         /// <summary>The entity that it drives.</summary>
-        public EntityId? Id => Info.Entity is { Bits: not 0 } id ? id : null;
+        public MeshId? Id => Info.Entity is { Bits: not 0 } id ? id : null;
 
         /// <summary>The world time that it shows, in seconds.</summary>
         public double Time => Info.Time;
@@ -85,19 +87,19 @@ namespace Cellmesh
         /// Says what to do with a message, given its sender and the number of the request that it answers, or 0. The next
         /// message is read into the same object: copy what you keep.
         /// </summary>
-        public void On<TMessage>(Action<TMessage, EntityId, uint> handler) where TMessage : class, new()
+        public void On<TMessage>(Action<TMessage, MeshId, uint> handle) where TMessage : class, new()
         {
             (Layout<TMessage> layout, var message) = (types.LayoutOf<TMessage>(), new TMessage());
             handlers[types.NumberOf(typeof(TMessage))] = (in NativeEvent next) =>
             {
                 layout.Read(next.Data, message);
-                handler(message, next.Sender, next.Number);
+                handle(message, next.Sender, next.Number);
             };
         }
 
         /// <summary>
         /// Has the player's entity move as soon as they ask. <paramref name="move"/> is one tick of movement as the cell does
-        /// it, given the tick's length. It changes the state and nothing else, as it is run many times.
+        /// it, given the tick's length. It changes the state and nothing else, as it is run many times. A later call replaces this one.
         /// </summary>
         public void Predict<T, TInput>(Action<T, TInput, double> move) where T : class, new() where TInput : class, new()
         {
@@ -206,7 +208,7 @@ namespace Cellmesh
             }
             else if (next.Type == EventType.Crossed)
             {
-                Crossed?.Invoke();
+                Crossed?.Invoke(Marshal.PtrToStringUTF8(next.Name));
             }
             else if (handlers.TryGetValue(next.Message, out Handler handler))
             {

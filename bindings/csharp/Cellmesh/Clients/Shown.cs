@@ -3,7 +3,7 @@ namespace Cellmesh
     /// <summary>An entity as a client should draw it now.</summary>
     public sealed class Shown<T> : Replica where T : class, new()
     {
-        internal Shown(EntityId id) : base(id)
+        internal Shown(MeshId id) : base(id)
         {
         }
 
@@ -49,7 +49,7 @@ namespace Cellmesh
         /// <summary>One that has left the picture keeps its last state.</summary>
         private void Read(Handle client, Shown<T> shown)
         {
-            EntityId id = shown.Id;
+            MeshId id = shown.Id;
             fixed (byte* start = row)
             {
                 if (Native.cellmesh_client_read(client, number, null, &id, 1, start, 0) == Native.Ok)

@@ -15,15 +15,9 @@ namespace Cellmesh
         Private,
     }
 
-    /// <summary>Unity strips nothing that has an attribute of this name, or one derived from it.</summary>
-    [AttributeUsage(AttributeTargets.All)]
-    public abstract class PreserveAttribute : Attribute
-    {
-    }
-
     /// <summary>Makes a class a kind of entity. Every cell of a world must declare it alike.</summary>
     [AttributeUsage(AttributeTargets.Class)]
-    public sealed class KindAttribute : PreserveAttribute
+    public sealed class KindAttribute : Stripping.PreserveAttribute
     {
         /// <summary>Its name; by default the class's, in snake case.</summary>
         public string? Name { get; set; }
@@ -76,7 +70,7 @@ namespace Cellmesh
 
     /// <summary>Says more of a class that is a message. One that needs none of this can go without.</summary>
     [AttributeUsage(AttributeTargets.Class)]
-    public sealed class MessageAttribute : PreserveAttribute
+    public sealed class MessageAttribute : Stripping.PreserveAttribute
     {
         /// <summary>Its name; by default the class's, in snake case.</summary>
         public string? Name { get; set; }
@@ -102,11 +96,11 @@ namespace Cellmesh
 
     /// <summary>
     /// Makes a property a field. It can be a bool, a number, an enum that the game names, a string, a byte array, an
-    /// <see cref="EntityId"/>, a <see cref="DVec2"/> or <see cref="DVec3"/>, or a Vector2, Vector3 or Quaternion of
+    /// <see cref="MeshId"/>, a <see cref="DVec2"/> or <see cref="DVec3"/>, or a Vector2, Vector3 or Quaternion of
     /// System.Numerics. All but strings and arrays can also be nullable, or in a List.
     /// </summary>
     [AttributeUsage(AttributeTargets.Property)]
-    public class FieldAttribute : PreserveAttribute
+    public class FieldAttribute : Stripping.PreserveAttribute
     {
         /// <summary>Builds in any language match fields by this; by default the property's, in snake case.</summary>
         public string? Name { get; set; }

@@ -25,9 +25,11 @@ namespace Cellmesh
         public static string SnakeCase(string name)
         {
             var words = new StringBuilder();
+            bool isAfterLower = false;
             foreach (char letter in name)
             {
-                words.Append(char.IsUpper(letter) && words.Length > 0 ? "_" : "").Append(char.ToLowerInvariant(letter));
+                words.Append(char.IsUpper(letter) && isAfterLower ? "_" : "").Append(char.ToLowerInvariant(letter));
+                isAfterLower = !char.IsUpper(letter) && letter != '_';
             }
             return words.ToString();
         }

@@ -17,7 +17,7 @@ namespace Cellmesh
             return type == typeof(string) ? new Text(property, field)
                 : type == typeof(byte[]) ? new Bytes(property, field)
                 : choices.ConvertAll(choice => choice.Try<T>(property, field)).Find(member => member != null)
-                ?? Is<bool>(ValueKind.Bool) ?? Is<EntityId>(ValueKind.Entity) ?? Is<Quaternion>(ValueKind.Quat)
+                ?? Is<bool>(ValueKind.Bool) ?? Is<MeshId>(ValueKind.Entity) ?? Is<Quaternion>(ValueKind.Quat)
                 ?? Is<byte>(ValueKind.U8) ?? Is<ushort>(ValueKind.U16) ?? Is<uint>(ValueKind.U32) ?? Is<ulong>(ValueKind.U64)
                 ?? Is<sbyte>(ValueKind.I8) ?? Is<short>(ValueKind.I16) ?? Is<int>(ValueKind.I32) ?? Is<long>(ValueKind.I64)
                 ?? Is<float>(ValueKind.F32) ?? Is<Vector2>(ValueKind.Vec2) ?? Is<Vector3>(ValueKind.Vec3)

@@ -15,3 +15,13 @@ namespace System.Diagnostics.CodeAnalysis
         public DynamicallyAccessedMemberTypes MemberTypes { get; }
     }
 }
+
+// Apart, so that a script which uses both Cellmesh and Unity's own attribute can name that.
+namespace Cellmesh.Stripping
+{
+    /// <summary>Unity strips nothing that has an attribute of this name, or one derived from it.</summary>
+    [System.AttributeUsage(System.AttributeTargets.All)]
+    public abstract class PreserveAttribute : System.Attribute
+    {
+    }
+}

@@ -81,80 +81,80 @@ namespace Cellmesh
 
         [DllImport(Library, CallingConvention = C)]
         public static extern int cellmesh_write(
-            Handle cell, uint kind, byte* field, EntityId* entities, nuint count, byte* values, nuint stride);
+            Handle cell, uint kind, byte* field, MeshId* entities, nuint count, byte* values, nuint stride);
 
         [DllImport(Library, CallingConvention = C)]
         public static extern int cellmesh_read_blob(
-            Handle cell, EntityId entity, byte* bytes, nuint capacity, out nuint size);
+            Handle cell, MeshId entity, byte* bytes, nuint capacity, out nuint size);
 
         [DllImport(Library, CallingConvention = C)]
-        public static extern int cellmesh_write_blob(Handle cell, EntityId entity, byte* bytes, nuint size);
+        public static extern int cellmesh_write_blob(Handle cell, MeshId entity, byte* bytes, nuint size);
 
         [DllImport(Library, CallingConvention = C)]
         public static extern int cellmesh_spawn(
-            Handle cell, EntityId parent, uint kind, byte* data, out EntityId entity);
+            Handle cell, MeshId parent, uint kind, byte* data, out MeshId entity);
 
         [DllImport(Library, CallingConvention = C)]
-        public static extern int cellmesh_despawn(Handle cell, EntityId entity);
+        public static extern int cellmesh_despawn(Handle cell, MeshId entity);
 
         [DllImport(Library, CallingConvention = C)]
-        public static extern int cellmesh_teleport(Handle cell, EntityId entity, in DVec3 to);
+        public static extern int cellmesh_teleport(Handle cell, MeshId entity, in DVec3 to);
 
         [DllImport(Library, CallingConvention = C)]
-        public static extern int cellmesh_attach(Handle cell, EntityId entity, EntityId carrier, in DVec3 offset);
+        public static extern int cellmesh_attach(Handle cell, MeshId entity, MeshId carrier, in DVec3 offset);
 
         [DllImport(Library, CallingConvention = C)]
-        public static extern int cellmesh_detach(Handle cell, EntityId entity);
+        public static extern int cellmesh_detach(Handle cell, MeshId entity);
 
         [DllImport(Library, CallingConvention = C)]
-        public static extern int cellmesh_get_ties(Handle cell, EntityId entity, out NativeTies ties);
+        public static extern int cellmesh_get_ties(Handle cell, MeshId entity, out NativeTies ties);
 
         [DllImport(Library, CallingConvention = C)]
         public static extern int cellmesh_pin(
-            Handle cell, EntityId entity, [MarshalAs(UnmanagedType.U1)] bool isPinned);
+            Handle cell, MeshId entity, [MarshalAs(UnmanagedType.U1)] bool isPinned);
 
         [DllImport(Library, CallingConvention = C)]
         public static extern int cellmesh_set_membership(
-            Handle cell, EntityId entity, [MarshalAs(Utf8)] string group, [MarshalAs(UnmanagedType.U1)] bool isMember);
+            Handle cell, MeshId entity, [MarshalAs(Utf8)] string channel, [MarshalAs(UnmanagedType.U1)] bool isMember);
 
         [DllImport(Library, CallingConvention = C)]
-        public static extern int cellmesh_kick(Handle cell, EntityId entity, [MarshalAs(Utf8)] string reason);
+        public static extern int cellmesh_kick(Handle cell, MeshId entity, [MarshalAs(Utf8)] string reason);
 
         [DllImport(Library, CallingConvention = C)]
-        public static extern int cellmesh_random(Handle cell, EntityId entity, out ulong bits);
+        public static extern int cellmesh_random(Handle cell, MeshId entity, out ulong bits);
 
         [DllImport(Library, CallingConvention = C)]
-        public static extern int cellmesh_send(Handle cell, EntityId entity, EntityId to, uint message, byte* data);
+        public static extern int cellmesh_send(Handle cell, MeshId entity, MeshId to, uint message, byte* data);
 
         [DllImport(Library, CallingConvention = C)]
-        public static extern int cellmesh_remind(Handle cell, EntityId entity, long due, uint message, byte* data);
+        public static extern int cellmesh_remind(Handle cell, MeshId entity, long due, uint message, byte* data);
 
         [DllImport(Library, CallingConvention = C)]
-        public static extern int cellmesh_offer(Handle cell, EntityId entity, EntityId to, uint message, byte* data);
+        public static extern int cellmesh_offer(Handle cell, MeshId entity, MeshId to, uint message, byte* data);
 
         [DllImport(Library, CallingConvention = C)]
-        public static extern int cellmesh_hand_player(
-            Handle cell, EntityId entity, EntityId to, uint message, byte* data);
+        public static extern int cellmesh_hand_player_to(
+            Handle cell, MeshId entity, MeshId to, uint message, byte* data);
 
         [DllImport(Library, CallingConvention = C)]
         public static extern int cellmesh_tell(
-            Handle cell, EntityId entity, Hearers hearers, [MarshalAs(Utf8)] string? group, uint message, byte* data);
+            Handle cell, MeshId entity, Hearers hearers, [MarshalAs(Utf8)] string? channel, uint message, byte* data);
 
         [DllImport(Library, CallingConvention = C)]
         public static extern int cellmesh_nearby(
-            Handle cell, EntityId entity, double radius, out NativeFindings findings);
+            Handle cell, MeshId entity, double radius, out NativeFindings findings);
 
         [DllImport(Library, CallingConvention = C)]
         public static extern int cellmesh_query(
-            Handle cell, EntityId entity, NativeSearch* search, out NativeFindings findings);
+            Handle cell, MeshId entity, NativeSearch* search, out NativeFindings findings);
 
         [DllImport(Library, CallingConvention = C)]
         public static extern int cellmesh_ask(
-            Handle cell, EntityId entity, NativeSearch* search, uint message, byte* data);
+            Handle cell, MeshId entity, NativeSearch* search, uint message, byte* data);
 
         [DllImport(Library, CallingConvention = C)]
         public static extern int cellmesh_affect(
-            Handle cell, EntityId entity, NativeSearch* search, uint message, byte* data);
+            Handle cell, MeshId entity, NativeSearch* search, uint message, byte* data);
 
         [DllImport(Library, CallingConvention = C)]
         public static extern int cellmesh_client_join(Handle game, in NativeClientOptions options, out IntPtr client);
@@ -176,7 +176,7 @@ namespace Cellmesh
 
         [DllImport(Library, CallingConvention = C)]
         public static extern int cellmesh_client_read(
-            Handle client, uint kind, byte* field, EntityId* entities, nuint count, byte* values, nuint stride);
+            Handle client, uint kind, byte* field, MeshId* entities, nuint count, byte* values, nuint stride);
 
         [DllImport(Library, CallingConvention = C)]
         public static extern int cellmesh_client_flush(Handle client);

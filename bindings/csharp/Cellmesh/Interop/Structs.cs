@@ -20,7 +20,7 @@ namespace Cellmesh
 
     internal enum Hearers
     {
-        Player, Group, Zone, Near,
+        Player, Channel, Zone, Near,
     }
 
     /// <summary>A bool of C, which has one byte.</summary>
@@ -105,10 +105,10 @@ namespace Cellmesh
     {
         public EventType Type;
         public uint Kind;
-        public EntityId Entity;
+        public MeshId Entity;
         public uint Slot, Message;
         public byte* Data;
-        public EntityId Sender;
+        public MeshId Sender;
         public byte* Reply;
         public NativeFindings Findings;
         public IntPtr Name, Player;
@@ -123,7 +123,7 @@ namespace Cellmesh
         public DVec3 Direction;
         public double Length, Rewind;
         public byte* Only;
-        public EntityId* Ignored;
+        public MeshId* Ignored;
         public nuint IgnoredCount;
         public uint Limit;
         public Flag IsThroughLevel;
@@ -131,8 +131,8 @@ namespace Cellmesh
 
     internal unsafe struct NativeTies
     {
-        public EntityId Carrier;
-        public EntityId* Riders;
+        public MeshId Carrier;
+        public MeshId* Riders;
         public nuint RiderCount;
         public Flag IsAttaching;
     }
@@ -141,11 +141,12 @@ namespace Cellmesh
     {
         public IntPtr Server, Name, Token;
         public DVec3* WatchFrom;
+        public IntPtr Zone;
     }
 
     internal struct NativeClientInfo
     {
-        public EntityId Entity;
+        public MeshId Entity;
         public double Time, Delay, RoundTrip, Speed;
         public ulong Corrections;
         public Flag IsResuming;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use cellmesh_wire::control::World;
 use cellmesh_wire::entity::Entity;
+use cellmesh_wire::roster::World;
 use cellmesh_wire::schema::Schema;
 use cellmesh_wire::{CellId, EntityId, Tick, Time};
 

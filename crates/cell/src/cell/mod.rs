@@ -9,10 +9,12 @@ use std::sync::Arc;
 
 use cellmesh_wire::batch::FromCell;
 use cellmesh_wire::checkpoint::Checkpoint;
-use cellmesh_wire::control::{CellReport, Role, Roster, ToMaster};
+use cellmesh_wire::control::{Role, ToMaster};
 use cellmesh_wire::map::Mast;
 use cellmesh_wire::member::{Member, Word};
 use cellmesh_wire::node::{Action, Node, Peer};
+use cellmesh_wire::report::CellReport;
+use cellmesh_wire::roster::Roster;
 use cellmesh_wire::schema::Schema;
 use cellmesh_wire::zones::{Charter, MAX_ZONES, ZoneId};
 use cellmesh_wire::{CellId, Tag, Tick, Time, decode};
@@ -55,8 +57,8 @@ pub trait Logic {
         Equipment::default()
     }
 
-    /// The schema and the code of a cell that it hosts for another zone.
-    fn guest(&self, _: &ZoneId) -> Option<(Schema, Box<dyn Logic>)> {
+    /// The schema and the code of a cell that it starts for another zone.
+    fn recruit(&self, _: &ZoneId) -> Option<(Schema, Box<dyn Logic>)> {
         None
     }
 
@@ -90,7 +92,7 @@ pub struct Cell {
     flaw: Option<Flaw>,
     drain_refusal: Option<String>,
     /// The zones for which it is to start cells.
-    guests: Vec<ZoneId>,
+    recruits: Vec<ZoneId>,
     /// From making the first entities until there are masts.
     has_founded: bool,
     released: bool,
@@ -120,7 +122,7 @@ impl Cell {
             checkpoint: None,
             flaw: None,
             drain_refusal: None,
-            guests: Vec::new(),
+            recruits: Vec::new(),
             has_founded: false,
             released: false,
             is_finished: false,
@@ -184,8 +186,8 @@ impl Cell {
     }
 
     /// The next zone for which the master has asked this cell's process to start another.
-    pub fn poll_guest(&mut self) -> Option<ZoneId> {
-        self.guests.pop()
+    pub fn poll_recruit(&mut self) -> Option<ZoneId> {
+        self.recruits.pop()
     }
 
     /// Whether the cell has been drained, and stopping it loses nothing.
@@ -357,7 +359,7 @@ impl Cell {
                 }
             }
             Word::Order(order) => crate::zone::take_order(self.zone.as_mut(), order, &mut self.member),
-            Word::Host(zone) => self.guests.extend((self.guests.len() < MAX_ZONES).then_some(zone)),
+            Word::Recruit(zone) => self.recruits.extend((self.recruits.len() < MAX_ZONES).then_some(zone)),
             Word::InZone(..) => {}
             Word::Release => self.released = true,
             Word::Save(checkpoint) => self.backups.save_to_master(checkpoint),

@@ -34,7 +34,7 @@ impl Turn<'_> {
                     .filter(|first| first.1.lapses <= forgotten + self.zone.memory_ticks)?;
                 return self.settle(stamp, Occasion::Lapsed);
             };
-            if matches!(letter.nature, Nature::Boarding | Nature::Berth(..)) {
+            if letter.nature.is_tie() {
                 self.zone.tie_letters.push(letter);
                 continue;
             }
@@ -48,7 +48,7 @@ impl Turn<'_> {
     }
 
     fn open(&mut self, letter: Letter) -> Option<Mail> {
-        let brings_player = matches!(letter.nature, Nature::Player(_) | Nature::PlayerReturned(_));
+        let brings_player = letter.nature.carries_player();
         let (from, occasion) = match letter.nature {
             Nature::Reply(offer, true) => return self.settle(offer, Occasion::Accepted(letter.record)),
             Nature::Reply(offer, false) => return self.settle(offer, Occasion::Declined),

@@ -119,8 +119,7 @@ impl TurnState {
         entity.at = match self.body {
             Some(body) if !self.is_fixed => {
                 let wanted = if body.flat { entity.at.with_z(0.0) } else { entity.at };
-                let allowed =
-                    limit_move(self.start, wanted, body.max_speed * zone.schema.rules.seconds_at(Tick(1)));
+                let allowed = limit_move(self.start, wanted, body.max_speed * zone.schema.rules.dt());
                 zone.counters.clamped_moves += u64::from(allowed != wanted);
                 allowed
             }
@@ -370,7 +369,7 @@ impl<'a> Turn<'a> {
     /// How many seconds older than the last tick the picture was for which that was made.
     pub fn view_lag(&self) -> f64 {
         let lag = self.resident.entity.seat.as_ref().map_or(0, |seat| seat.view_lag);
-        lag as f64 / Moment::PER_TICK as f64 * self.zone.schema.rules.seconds_at(Tick(1))
+        lag as f64 / Moment::PER_TICK as f64 * self.zone.schema.rules.dt()
     }
 
     /// Moves the player's messages that have arrived to the end of a list, in order.

@@ -124,7 +124,7 @@ impl Zone {
         }
         let (mut cell, until) = (resident.moving.map_or(self.me, |moving| moving.to), self.arrival(asked));
         match host.filter(|&host| host != cell) {
-            Some(_) if self.is_bound(root) => return Berth::Never,
+            Some(_) if self.must_stay(root) => return Berth::Never,
             Some(host) if !self.is_free(root) || !self.cells.contains(&host) => return Berth::Later,
             Some(host) => {
                 self.schedule_group(root, Move { to: host, tick: self.tick + 1 });
@@ -146,7 +146,7 @@ impl Zone {
         };
         let stage = match berth {
             Berth::Never => return self.set_boarding(id, None),
-            Berth::On(cell) if cell != self.me && self.is_bound(id) => Stage::Waiting(self.tick),
+            Berth::On(cell) if cell != self.me && self.must_stay(id) => Stage::Waiting(self.tick),
             Berth::On(cell) if self.is_timely(asked + 2 * self.far) && self.cells.contains(&cell) => {
                 if cell != self.me {
                     self.schedule_group(id, Move { to: cell, tick: self.arrival(asked) });
@@ -176,7 +176,7 @@ impl Zone {
         let stage = match stage {
             Stage::Waiting(from) if from <= now && self.may_ask(id) => {
                 let stamp = Stamp { tick: now, index: u32::MAX };
-                let record = if self.is_bound(id) { encode(&self.me) } else { Default::default() };
+                let record = if self.must_stay(id) { encode(&self.me) } else { Default::default() };
                 let bare = Letter::bare((id, mount.carrier), stamp, now + self.far, Nature::Boarding);
                 self.letters.push((Letter { record, ..bare }, true));
                 Stage::Asking(now)

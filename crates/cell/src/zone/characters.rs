@@ -36,8 +36,6 @@ impl Zone {
         let id = resident.entity.id;
         self.population.release(&resident);
         self.withdraw(&mut resident);
-        self.interest.anchor(self.tick, &mut resident.anchors, std::iter::empty());
-        self.leaving.remove(&id);
         self.wishes.pop_if(|wish| wish.0 == id);
         let mut entity = resident.entity;
         self.loosened.extend(entity.riders().iter().copied().chain(entity.carrier()));
@@ -76,7 +74,7 @@ impl Zone {
             entity.inbox.append(&mut kept);
             self.visits.unopened.extend((!entity.inbox.iter().all(waits)).then_some(id));
             for letter in due {
-                if !matches!(letter.nature, Nature::Boarding | Nature::Berth(..)) {
+                if !letter.nature.is_tie() {
                     self.journal.note(now, || Event::Handled((&letter).into()));
                 }
                 self.return_letter(Letter { due: now, ..letter });

@@ -145,7 +145,7 @@ impl Zone {
         let seat = entity.seat.as_deref().map(|seat| {
             let mut backlog = seat.backlog.clone();
             backlog.confirm(Tick::NEVER);
-            Box::new(Seat { backlog: Backlog::of_groups(backlog.groups), ..seat.clone() })
+            Box::new(Seat { backlog: Backlog::of_channels(backlog.channels), ..seat.clone() })
         });
         Some(Traveller {
             id: entity.id,

@@ -3,29 +3,22 @@
 //!
 //! Whatever one tick leaves for the next must be in the [`Snapshot`], and must not show the order of turns.
 
-use cellmesh_wire::batch::{Handover, Parcel, Whereabouts, Worldwide};
-use cellmesh_wire::control::Roster;
+use cellmesh_wire::batch::{Handover, Parcel, Whereabouts};
 use cellmesh_wire::entity::{Entity, Move};
-use cellmesh_wire::letter::Nature;
+use cellmesh_wire::letter::{Letter, Nature};
 use cellmesh_wire::member::Member;
-use cellmesh_wire::mirror::Mirror;
-use cellmesh_wire::news::{Item, Put};
-use cellmesh_wire::schema::Audiences;
-use cellmesh_wire::{CellId, EntityId, Epoch, GatewayId, Tick, encode, record};
+use cellmesh_wire::news::Item;
+use cellmesh_wire::roster::Roster;
+use cellmesh_wire::{CellId, EntityId, GatewayId, Tick, encode, record};
 
 use super::Zone;
 use crate::directory::{RING, RingDirectory};
-use crate::hosted::{
-    GHOST_LIFE_S, Given, MAX_GHOSTS, Made, PASSING_S, Remote, Shipment, Snapshot, WORLDWIDE_LIFE_S,
-};
+use crate::hosted::{Given, Made, Shipment, Snapshot};
 use crate::population::Resident;
-use crate::worldwide::Bulletin;
 
 /// Each entity is registered at its home this often, as a home may have taken its owner for dead.
 const REGISTER_S: f64 = 10.0;
 
-/// The time in which a host seals its log, dies, and is missed.
-const RECALL_S: f64 = 6.0;
 /// What is added to the time for an answer, as hosts are further apart than a cluster's cells.
 const LEEWAY_S: f64 = 0.25;
 
@@ -107,7 +100,7 @@ impl Zone {
                     for parcel in parcels {
                         match parcel {
                             Parcel::Handover(handover) => self.take_from_host(handover.entity),
-                            Parcel::Letter(letter) if from == self.me || !carries_player(&letter.nature) => {
+                            Parcel::Letter(letter) if from == self.me || self.may_come_from_afar(&letter) => {
                                 letters.push(letter)
                             }
                             Parcel::Relay(search) if from == self.me => relays.push(search),
@@ -145,6 +138,14 @@ impl Zone {
         self.population.line_up(self.tick);
     }
 
+    /// A host could otherwise have its letters wait here for ever. A timer is due when it is, and waits in its entity.
+    fn may_come_from_afar(&self, letter: &Letter) -> bool {
+        let horizon = self.tick + self.memory_ticks;
+        !letter.nature.carries_player()
+            && letter.stamp.tick <= horizon
+            && (letter.due <= horizon || matches!(letter.nature, Nature::Timer))
+    }
+
     /// No player comes from another host, and one of two copies that a crash has left is dropped.
     fn take_from_host(&mut self, mut entity: Entity) {
         if self.entity(entity.id).is_some_and(|own| self.yields(own, (entity.epoch, RING))) {
@@ -155,102 +156,9 @@ impl Zone {
             return;
         };
         record::complete(&mut entity.record, &kind.fields);
-        entity.inbox.retain(|letter| !carries_player(&letter.nature));
+        entity.inbox.retain(|letter| !letter.nature.carries_player());
         self.hosted.iter_mut().for_each(|hosted| _ = hosted.remotes.remove(&entity.id));
         self.adopt(Handover { entity: Entity { seat: None, ..entity }, shown_in: None }, self.tick);
-    }
-
-    fn receive_item(&mut self, from: CellId, as_of: Tick, item: Item<'_>) {
-        let Item::Put(put) = item else {
-            let (Item::Remove(id, _) | Item::Passed(id, _), Some(hosted)) = (item, &mut self.hosted) else {
-                return;
-            };
-            let grace = if let Item::Passed(..) = item { self.schema.rules.ticks_in(PASSING_S) } else { 0 };
-            let theirs = hosted.remotes.get_mut(&id).filter(|it| it.owner == from && it.as_of <= as_of);
-            return theirs
-                .into_iter()
-                .for_each(|remote| remote.expires = remote.expires.min(self.tick + grace));
-        };
-        if let Some(own) = self.entity(put.id) {
-            if !self.yields(own, (put.epoch, from)) {
-                return;
-            }
-            self.yield_to_rival(put.id);
-        }
-        let (Some(kind), Some(hosted)) = (self.schema.kind(put.kind), &mut self.hosted) else { return };
-        let (rules, known) = (&self.schema.rules, hosted.remotes.get(&put.id));
-        let is_old = |known: &Remote| (known.epoch, known.owner, known.as_of) > (put.epoch, from, as_of);
-        if known.map_or(hosted.remotes.len() >= MAX_GHOSTS, is_old) {
-            return;
-        }
-        let has_walked =
-            |known: &Remote| known.at.distance(put.at) <= self.schema.travel(as_of - known.as_of) * 1.01;
-        let mut trail =
-            hosted.remotes.remove(&put.id).filter(has_walked).map(|it| it.trail).unwrap_or_default();
-        if let Some(body) = kind.body {
-            trail.note(self.tick - 1, body.pose(put.at, put.record), rules.trail_ticks());
-        }
-        let expires =
-            self.tick + rules.ticks_in(if kind.body.is_some() { GHOST_LIFE_S } else { WORLDWIDE_LIFE_S });
-        let Put { id, epoch, kind, at, record, .. } = put;
-        hosted.remotes.insert(
-            id,
-            Remote { owner: from, epoch, as_of, expires, kind, at, record: record.into(), trail },
-        );
-    }
-
-    /// Of two copies, that which has changed hands more often is the later.
-    fn yields(&self, own: &Entity, rival: (Epoch, CellId)) -> bool {
-        (own.epoch, self.me) < rival && own.ties.is_none() && !self.is_bound(own.id)
-    }
-
-    fn yield_to_rival(&mut self, id: EntityId) {
-        let Some(mut resident) = self.population.remove(id) else { return };
-        self.withdraw(&mut resident);
-        self.interest.anchor(self.tick, &mut resident.anchors, std::iter::empty());
-        self.leaving.remove(&id);
-    }
-
-    /// An entity that is handed over is kept until its new owner's witness must have it, and stays in sight until that
-    /// owner speaks for it.
-    pub(super) fn note_parting(&mut self, entity: &Entity, owner: CellId) {
-        self.hosted.iter_mut().for_each(|hosted| hosted.parted.push_back((self.tick, owner, entity.clone())));
-        let Some(hosted) = self.hosted.as_mut().filter(|_| entity.unborn_until.is_none()) else { return };
-        let Entity { id, epoch, kind, at, ref trail, .. } = *entity;
-        let (mut record, expires) = (Vec::new(), self.tick + self.schema.rules.ticks_in(PASSING_S));
-        record::filter(&entity.record, Audiences::GHOST, &mut record);
-        hosted.remotes.insert(
-            id,
-            Remote { owner, epoch, as_of: self.tick, expires, kind, at, record, trail: trail.clone() },
-        );
-    }
-
-    /// The scene is made anew in each tick, so that nothing but the snapshot shows in it.
-    fn set_scene(&mut self) {
-        let Some(hosted) = &mut self.hosted else { return };
-        hosted.remotes.retain(|_, remote| remote.expires > self.tick);
-        hosted.parted.retain(|each| self.tick - each.0 <= self.schema.rules.ticks_in(RECALL_S));
-        (self.scene, self.bulletin) = (Mirror::new(0), Bulletin::default());
-        let born = self.population.iter().map(|each| &each.entity).filter(|each| each.unborn_until.is_none());
-        let own = born.map(|it| (it.id, self.me, it.epoch, it.kind, it.at, &it.record, &it.trail));
-        let others = hosted
-            .remotes
-            .iter()
-            .map(|(&id, it)| (id, it.owner, it.epoch, it.kind, it.at, &it.record, &it.trail));
-        for (id, owner, epoch, kind, at, whole, trail) in own.chain(others) {
-            let mut record = Vec::with_capacity(whole.len());
-            record::filter(whole, Audiences::GHOST, &mut record);
-            let put = Put { id, epoch, kind, at, moving: None, trail: &[], record: &[] };
-            if self.schema.kind(kind).is_some_and(|kind| kind.body.is_none()) {
-                self.bulletin.push(
-                    owner,
-                    Tick::LONG_AGO,
-                    Worldwide { id, kind, record: Some(record.into()) },
-                );
-            } else if let Some(ghost) = self.scene.insert(self.grid.chunk_of(at), owner, &put) {
-                (ghost.record, ghost.trail) = (record, trail.clone());
-            }
-        }
     }
 
     /// Notes an entity that is made for a player, or by one that is.
@@ -263,7 +171,7 @@ impl Zone {
     }
 
     /// Whether an entity's group stays on this host, come what may.
-    pub fn is_bound(&self, id: EntityId) -> bool {
+    pub fn must_stay(&self, id: EntityId) -> bool {
         let Some(hosted) = &self.hosted else { return false };
         let stays =
             |it: &Entity| it.seat.is_some() || it.travels.is_pinned || hosted.retinue.contains(&it.id);
@@ -274,7 +182,7 @@ impl Zone {
     pub fn is_free(&self, id: EntityId) -> bool {
         let is_root =
             self.population.get(id).is_some_and(|it| it.moving.is_none() && it.entity.carrier().is_none());
-        is_root && !self.is_bound(id) && !self.is_under_way(id) && !self.is_held(&self.members(id))
+        is_root && !self.must_stay(id) && !self.is_under_way(id) && !self.is_held(&self.members(id))
     }
 
     pub fn close_hosted_tick(&mut self, member: &mut Member) -> Made {
@@ -336,9 +244,4 @@ impl Zone {
             feed: feed.map(|feed| cellmesh_wire::feed::Feed { tick: self.tick, ..feed }),
         }
     }
-}
-
-/// A player never leaves their host.
-pub(super) fn carries_player(nature: &Nature) -> bool {
-    matches!(nature, Nature::Player(_) | Nature::PlayerReturned(_))
 }

@@ -2,13 +2,12 @@
 
 use bytes::Bytes;
 use cellmesh_wire::batch::{Parcel, Whereabouts};
-use cellmesh_wire::control::Roster;
 use cellmesh_wire::entity::Entity;
 use cellmesh_wire::letter::{Letter, Nature, Stamp};
+use cellmesh_wire::roster::Roster;
 use cellmesh_wire::{CellId, EntityId, Epoch, Tag, Tick};
 
 use super::Zone;
-use super::hosting::carries_player;
 use crate::journal::Event;
 use crate::mailbox::{self, Arrival};
 use crate::post::Route;
@@ -18,6 +17,8 @@ use crate::turn::Job;
 const UNKNOWN_TARGET_S: f64 = 5.0;
 /// The most such messages that it keeps.
 const MAX_PARKED: usize = 1 << 16;
+/// They go to the backup in one frame.
+const MAX_PARKED_BYTES: usize = 16 << 20;
 
 impl Zone {
     pub fn post_letter(&mut self, letter: Letter) {
@@ -152,20 +153,26 @@ impl Zone {
 
     pub(super) fn route_letters(&mut self) {
         self.post.expire(self.tick);
-        let mut parked = Vec::new();
+        let (mut parked, mut parked_bytes) = (Vec::new(), 0);
         while let Some((letter, is_ours)) = self.letters.pop() {
             let Some(letter) = self.deliver(letter, self.tick + 1) else { continue };
             // Only the first hop trusts a ghost: two cells with old ones could pass a message to and fro.
             let seen = self.next_owner_of_ghost(letter.to).filter(|_| is_ours);
             let is_alive = letter.stamp.tick >= self.forgotten_before();
             match seen.map_or_else(|| self.post.route(letter.to), Route::To) {
-                Route::To(_) if self.hosted.is_some() && carries_player(&letter.nature) => {
+                Route::To(_) if self.hosted.is_some() && letter.nature.carries_player() => {
                     self.return_letter(letter)
                 }
                 Route::To(cell) if is_alive => {
                     self.outbox.ledger.push(self.tick, cell, Parcel::Letter(letter))
                 }
-                Route::Unknown if self.may_yet_come(&letter) && parked.len() < MAX_PARKED => {
+                Route::Unknown
+                    if self.may_yet_come(&letter)
+                        && (is_alive || self.hosted.is_none())
+                        && parked.len() < MAX_PARKED
+                        && parked_bytes < MAX_PARKED_BYTES =>
+                {
+                    parked_bytes += letter.record.len();
                     parked.push((letter, false))
                 }
                 Route::To(_) => {

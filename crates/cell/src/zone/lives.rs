@@ -61,7 +61,7 @@ impl Zone {
     pub(super) fn move_in(&mut self, mut resident: Box<Resident>) {
         let Entity { id, epoch, .. } = resident.entity;
         self.tell_homes(id, Whereabouts::Owned(id, epoch));
-        self.note_host(&resident.entity);
+        self.note_holder(&resident.entity);
         self.transfers.note(&resident.entity);
         self.anchor(&mut resident);
         self.to_judge.push(id);
@@ -127,8 +127,6 @@ impl Zone {
         let id = resident.entity.id;
         self.unseat(&mut resident.entity);
         self.withdraw(&mut resident);
-        self.interest.anchor(self.tick, &mut resident.anchors, std::iter::empty());
-        self.leaving.remove(&id);
         self.tell_homes(id, Whereabouts::Dead(id));
         self.post.forward(id, Route::Dead, self.tick + self.far);
         self.loosened.extend(resident.entity.riders().iter().copied().chain(resident.entity.carrier()));

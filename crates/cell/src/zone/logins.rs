@@ -111,18 +111,18 @@ impl Zone {
         }
     }
 
-    /// The entity cannot tell one visit from the next, so the player stays in their groups.
+    /// The entity cannot tell one visit from the next, so the player stays in their channels.
     fn take_over(&mut self, id: EntityId, seat: Seat) {
         let Some(mut resident) = self.population.lend(id) else { return };
-        let (entity, mut groups) = (&mut resident.entity, Vec::new());
+        let (entity, mut channels) = (&mut resident.entity, Vec::new());
         self.journal.note(self.tick, || Event::Seated(seat.identity.visit, Some(id)));
         if let Some(mut former) = entity.seat.replace(Box::new(seat)) {
             self.unseat_connection(id, &mut former, REPLACED);
             former.backlog.confirm(Tick::NEVER);
-            groups = std::mem::take(&mut former.backlog.groups);
+            channels = std::mem::take(&mut former.backlog.channels);
             self.part_with(Seat { left: true, verdict: Some(REPLACED.into()), ..*former }, entity.at, None);
         }
-        groups.into_iter().for_each(|group| self.notify(entity, 0, Notice::Membership(group, true)));
+        channels.into_iter().for_each(|channel| self.notify(entity, 0, Notice::Membership(channel, true)));
         if entity.unborn_until.is_none() {
             self.report_seat(&resident);
         }

@@ -3,7 +3,7 @@
 use cellmesh_wire::backlog::{Kept, Said};
 use cellmesh_wire::chunk::Chunk;
 use cellmesh_wire::entity::{Entity, PlayerMessage, Seat};
-use cellmesh_wire::feed::{Address, GroupId, Notice, Post};
+use cellmesh_wire::feed::{Address, ChannelId, Notice, Post};
 use cellmesh_wire::letter::Stamp;
 use cellmesh_wire::schema::team_mask;
 use cellmesh_wire::{CellId, EntityId, Tick};
@@ -13,8 +13,8 @@ use super::Zone;
 /// Whom an entity can tell, besides its own player.
 #[derive(Clone, Copy, Debug)]
 pub enum Hearers {
-    /// The members of a group.
-    Group(GroupId),
+    /// The members of a channel.
+    Channel(ChannelId),
     /// Every client.
     Zone,
     /// The clients near it.
@@ -55,7 +55,7 @@ impl Zone {
         let mut keep = |said| seat.backlog.keep(Kept { from, stamp, said });
         match &notice {
             Notice::Message(message) => keep(Said::Message(message.clone())),
-            &Notice::Membership(group, is_in) => keep(Said::Membership(group, is_in)),
+            &Notice::Membership(channel, is_in) => keep(Said::Membership(channel, is_in)),
             Notice::Kicked(reason) => kick(seat, reason),
             _ => {}
         }
@@ -65,7 +65,7 @@ impl Zone {
     pub fn proclaim(&mut self, entity: &Entity, index: u32, hearers: Hearers, message: PlayerMessage) {
         let Some(kind) = self.schema.kind(entity.kind) else { return };
         let to = match hearers {
-            Hearers::Group(group) => Address::Group(group),
+            Hearers::Channel(channel) => Address::Channel(channel),
             Hearers::Zone => Address::Zone,
             Hearers::Near => {
                 let seen_by = team_mask(kind.sight.seen_by, &entity.record);

@@ -246,5 +246,7 @@ impl Zone {
         if self.body(kind).is_none() {
             self.broadcast(Worldwide { id, kind, record: None });
         }
+        self.interest.anchor(self.tick, &mut resident.anchors, std::iter::empty());
+        self.leaving.remove(&id);
     }
 }

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use cellmesh_wire::batch::Parcel;
-use cellmesh_wire::control::{CellReport, Row, ToMaster};
+use cellmesh_wire::control::{Row, ToMaster};
 use cellmesh_wire::entity::Entity;
 use cellmesh_wire::inspect::{Census, Focus, LEASE_S, MAX_DOTS, MAX_FOCUSED};
 use cellmesh_wire::map::LoadPoint;
 use cellmesh_wire::member::Member;
 use cellmesh_wire::node::Peer;
+use cellmesh_wire::report::CellReport;
 use cellmesh_wire::{CellId, Tick};
 
 use super::Zone;
@@ -100,7 +101,7 @@ impl Zone {
         let has_chores = [&self.to_judge, &self.sweep, &self.changed].iter().any(|ids| !ids.is_empty())
             || !(self.letters.is_empty() && self.leaving.is_empty() && self.expected.is_empty())
             || !(self.searches.is_empty() && self.boarders.is_empty())
-            || !self.jobs.is_empty()
+            || !(self.jobs.is_empty() && self.desk_posts.is_empty())
             || self.visits.has_chores()
             || self.transfers.is_mustered()
             || self.dump_at.is_some();

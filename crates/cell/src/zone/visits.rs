@@ -45,7 +45,7 @@ impl Visits {
 
 impl Zone {
     /// Notes whom an entity that is new to this cell brings along.
-    pub(super) fn note_host(&mut self, entity: &Entity) {
+    pub(super) fn note_holder(&mut self, entity: &Entity) {
         holders::keys(entity).for_each(|key| self.visits.holders.add(key, entity.id));
         if entity.is_put_away() && !entity.inbox.is_empty() {
             self.visits.unopened.insert(entity.id);

@@ -19,7 +19,7 @@ pub enum ClientEvent {
     /// What to do with an object. None is told to update: all are read in each frame.
     Object(Change, Subject),
     /// The client is in another zone.
-    Crossed,
+    Crossed(String),
     /// An entity has sent a message.
     Message(EntityId, PlayerMessage),
 }
@@ -109,13 +109,17 @@ impl EngineClient {
         if let Some((change, subject)) = self.objects.changes.pop_front() {
             return Some(ClientEvent::Object(change, subject));
         }
-        std::iter::from_fn(|| self.client.machine.poll_event()).find_map(|event| match event {
-            cellmesh_client::Event::Crossed => Some(ClientEvent::Crossed),
-            cellmesh_client::Event::Message(from, message) => {
-                Some(ClientEvent::Message(EntityId(from), message))
-            }
-            _ => None,
-        })
+        loop {
+            return Some(match self.client.machine.poll_event()? {
+                cellmesh_client::Event::Crossed => {
+                    ClientEvent::Crossed(self.client.machine.zone().to_string())
+                }
+                cellmesh_client::Event::Message(from, message) => {
+                    ClientEvent::Message(EntityId(from), message)
+                }
+                _ => continue,
+            });
+        }
     }
 
     /// An entity of a kind as it should be drawn now: interpolated, or if it is the client's own, predicted. Of two

@@ -18,7 +18,8 @@ use crate::{EntityId, Field};
 pub struct Picture {
     machine: machine::Picture,
     kinds: Vec<Kind>,
-    crossings: u32,
+    /// The streams that the session has had before this one. Each comes with its schema.
+    streams: u32,
     origin: DVec3,
 }
 
@@ -30,8 +31,9 @@ impl Picture {
 
     /// Moves on to the present. Call it once in each frame, after [`receive`](super::Client::receive).
     pub fn update(&mut self, session: &Session) {
-        let crossings = session.machine.stats().crossings;
-        let is_new = std::mem::replace(&mut self.crossings, crossings) != crossings || self.kinds.is_empty();
+        let stats = session.machine.stats();
+        let streams = stats.crossings + stats.resumes + stats.moves;
+        let is_new = std::mem::replace(&mut self.streams, streams) != streams || self.kinds.is_empty();
         if let Some(schema) = session.machine.schema().filter(|_| is_new) {
             self.kinds.clone_from(&schema.kinds);
         }

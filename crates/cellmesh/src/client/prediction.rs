@@ -117,5 +117,5 @@ impl Prediction {
 }
 
 fn tick_length(schema: &Schema) -> f64 {
-    schema.rules.seconds_at(cellmesh_wire::Tick(1))
+    schema.rules.dt()
 }

@@ -8,6 +8,7 @@ use cellmesh_wire::token::DEFAULT_WORLD;
 use clap::Args;
 
 use crate::Error;
+use crate::error::cannot;
 use crate::server::Access;
 
 /// Ten years.
@@ -27,10 +28,8 @@ pub(super) struct KeyArgs {
 
 impl KeyArgs {
     pub fn access(&self, guests: bool) -> Result<Access, Error> {
-        let read = |path: &PathBuf| {
-            std::fs::read_to_string(path)
-                .map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))
-        };
+        let read =
+            |path: &PathBuf| std::fs::read_to_string(path).map_err(|error| cannot("read", path, error));
         let token_secret = std::env::var_os("CELLMESH_TOKEN_SECRET").filter(|secret| !secret.is_empty());
         Ok(Access {
             guests,

@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 
 use super::args::AdminArgs;
 use super::output::{Failure, printable};
-use super::table::Sheet;
 use super::{Invocation, secret};
 use crate::Error;
+use crate::table::Sheet;
 
 const DRAIN_PATIENCE: Duration = Duration::from_secs(60);
 const MAX_JSON_BYTES: u64 = 16 << 20;

@@ -12,7 +12,8 @@ use serde::Serialize;
 use super::Invocation;
 use super::output::{Failure, figures, printable};
 use crate::Error;
-use crate::server::logs::{self, cannot};
+use crate::error::cannot;
+use crate::server::logs;
 
 /// How deep in a folder logs are looked for.
 const MAX_DEPTH: usize = 8;

@@ -18,10 +18,11 @@ use super::args::SimArgs;
 use super::network::{NetworkArgs, share};
 use super::output::{Failure, figures};
 use super::sim::open_dump;
-use super::table::Line;
-use crate::server::logs::{self, LogWriter, cannot};
+use crate::error::cannot;
+use crate::server::logs::{self, LogWriter};
 use crate::sim::Simulation;
 use crate::sim::cooperative::{Cooperative, Terms, USUAL_LINK};
+use crate::table::Line;
 use crate::{Error, Game};
 
 const DEFAULT_HOSTS: u16 = 25;

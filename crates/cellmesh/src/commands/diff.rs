@@ -11,6 +11,7 @@ use serde_json::json;
 use super::Invocation;
 use super::output::{Failure, printable};
 use crate::Error;
+use crate::error::cannot;
 
 /// The columns that are not compared: those that name a row, and the owner.
 const UNCOMPARED: [&str; 3] = ["time", "id", "cell"];
@@ -29,7 +30,7 @@ struct Dump<'a> {
 
 impl<'a> Dump<'a> {
     fn open(path: &'a Path) -> Result<Self, Error> {
-        let unreadable = |error| Error::new(format!("cannot read {}: {error}", path.display()));
+        let unreadable = |error| cannot("read", path, error);
         let mut reader = csv::Reader::from_path(path).map_err(unreadable)?;
         let columns = reader.headers().map_err(unreadable)?.iter().map(Into::into).collect();
         let mut dump = Self { path, columns, rows: reader.into_records(), next: None };
@@ -60,9 +61,7 @@ impl<'a> Dump<'a> {
     /// Reads one row ahead, and returns the one that was.
     fn advance(&mut self) -> Result<Option<(f64, StringRecord)>, Error> {
         let row = self.rows.next().transpose();
-        let Some(row) =
-            row.map_err(|error| Error::new(format!("cannot read {}: {error}", self.path.display())))?
-        else {
+        let Some(row) = row.map_err(|error| cannot("read", self.path, error))? else {
             return Ok(self.next.take());
         };
         match self.value(&row, "time").parse::<f64>().ok().filter(|time| time.is_finite()) {

@@ -15,7 +15,8 @@ use serde_json::json;
 use super::Invocation;
 use super::output::Failure;
 use crate::Error;
-use crate::server::logs::{cannot, make_folder};
+use crate::error::cannot;
+use crate::server::logs::make_folder;
 
 /// More than a founder's list of keys can have.
 const MAX_FILE_BYTES: u64 = 1 << 20;

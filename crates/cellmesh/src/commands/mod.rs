@@ -25,17 +25,14 @@ mod settings;
 mod sim;
 mod store;
 mod swarm;
-pub(crate) mod table;
 mod token;
 mod watch;
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use cellmesh_net::http::{HttpError, Remote};
 use cellmesh_net::links::Secret;
-use tracing::level_filters::LevelFilter;
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::time::{FormatTime, SystemTime};
 
@@ -43,6 +40,7 @@ use self::args::{Cli, Command};
 pub use self::catalogue::Catalogue;
 use self::catalogue::Games;
 use self::output::{Failure, Output};
+use crate::logging::LOG_FORMAT;
 use crate::server::Stop;
 use crate::{Error, Game, Settings};
 
@@ -61,8 +59,6 @@ use crate::{Error, Game, Settings};
 pub fn run(make: impl Fn(&mut Settings) -> Result<Game, Error> + 'static) -> ExitCode {
     Catalogue::of_one(make).run()
 }
-
-const LOG_FORMAT: &str = "CELLMESH_LOG_FORMAT";
 
 /// What every command is given.
 struct Invocation {
@@ -150,27 +146,9 @@ fn complete(
     invocation.output.report(&serde_json::json!({ "script": script }), || script.to_string())
 }
 
-pub(crate) fn set_up_logs() -> Result<(), Error> {
-    let level = match std::env::var("CELLMESH_LOG") {
-        Err(_) => LevelFilter::INFO,
-        Ok(level) => level.parse().map_err(|_| {
-            Error::new(format!("CELLMESH_LOG is {level:?}; it must be off, error, warn, info or debug"))
-        })?,
-    };
-    let logs =
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).with_target(false);
-    // A game that has set up logs of its own keeps them.
-    let _ = match std::env::var(LOG_FORMAT).as_deref() {
-        Err(_) | Ok("text") => logs.with_ansi(std::io::stderr().is_terminal()).try_init(),
-        Ok("json") => logs.json().flatten_event(true).with_span_list(false).try_init(),
-        Ok(other) => return Err(Error::new(format!("{LOG_FORMAT} is {other:?}; it must be text or json"))),
-    };
-    Ok(())
-}
-
 /// Sets up logs, signals and the limit on open files.
 fn prepare_process() -> Result<Stop, Error> {
-    set_up_logs()?;
+    crate::logging::set_up()?;
     // Each bot has a socket. If the limit stays low, the bot that meets it says so.
     let _ = rlimit::increase_nofile_limit(1 << 16);
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Invocation;
 use super::output::Failure;
 use crate::Error;
+use crate::error::cannot;
 
 /// The word in the files that becomes the game's name.
 const PLACEHOLDER: &str = "starter";
@@ -77,7 +78,7 @@ pub(super) fn run(dir: &Path, invocation: &Invocation) -> Result<(), Failure> {
     files.extend(lock.filter(|_| !dir.join("Cargo.lock").exists()).map(|lock| ("Cargo.lock", lock)));
     for (path, text) in files.iter().map(|(path, text)| (dir.join(path), text)) {
         let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
-        written.map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))?;
+        written.map_err(|error| cannot("write", &path, error))?;
     }
     let text = || {
         format!(

@@ -8,8 +8,8 @@ use super::args::{CellArgs, GatewayArgs, MasterArgs, NodeArgs};
 use super::output::Failure;
 use super::{Invocation, required_secret};
 use crate::server::{
-    Access, Cell, DRAIN_PATIENCE, GatewayNode, GatewayPort, Guests, MasterNode, NodeOptions, Stop, bind_tcp,
-    fresh_seed,
+    Access, Cell, DRAIN_PATIENCE, GatewayNode, GatewayPort, MasterNode, NodeOptions, Recruits, Stop,
+    bind_tcp, fresh_seed,
 };
 use crate::{Error, Game};
 
@@ -62,9 +62,9 @@ pub(super) fn cell(args: CellArgs, invocation: &Invocation) -> Result<(), Failur
         (invocation.games.build()?, args.logs.map(|folder| (folder, invocation.games.settings())));
     let options = NodeOptions { logs, ..options(args.node, invocation)? };
     // They go on for as long as this cell takes to hand over.
-    let guests = Guests::new(&game, &NodeOptions { stop: Stop::default(), ..options.clone() });
+    let recruits = Recruits::new(&game, &NodeOptions { stop: Stop::default(), ..options.clone() });
     let joined = match args.zone.zone {
-        zone if zone.is_first() => guests.join_host(&options),
+        zone if zone.is_first() => recruits.join_recruiter(&options),
         zone => Cell::join(&game.for_cell(&zone, Standing::Alone)?, &options),
     };
     let mut cell = match joined {
@@ -80,7 +80,7 @@ pub(super) fn cell(args: CellArgs, invocation: &Invocation) -> Result<(), Failur
         true => {
             tracing::info!("cell {id} has been drained");
             drop(cell);
-            guests.see_out(DRAIN_PATIENCE);
+            recruits.see_out(DRAIN_PATIENCE);
         }
         false => {
             let entities = cell.entities();
@@ -91,7 +91,7 @@ pub(super) fn cell(args: CellArgs, invocation: &Invocation) -> Result<(), Failur
             )
         }
     }
-    guests.stop();
+    recruits.stop();
     Ok(())
 }
 

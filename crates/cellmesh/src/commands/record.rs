@@ -15,8 +15,9 @@ use serde_json::json;
 use super::Invocation;
 use super::args::{ZoneArgs, point, seconds};
 use super::output::{Failure, figures};
-use super::table::{Line, Sheet, Table};
+use crate::error::cannot;
 use crate::service::{Observer, ObserverBuilder, spectator_token};
+use crate::table::{Line, Sheet, Table};
 use crate::{EntityId, Error};
 
 const POLL_PERIOD: Duration = Duration::from_millis(5);
@@ -130,7 +131,7 @@ fn connect(args: &RecordArgs, invocation: &Invocation) -> Result<Observer, Error
 }
 
 pub(super) fn run(args: &RecordArgs, invocation: &Invocation) -> Result<(), Failure> {
-    let failed = |error: io::Error| Error::new(format!("cannot write {}: {error}", args.file.display()));
+    let failed = |error: io::Error| cannot("write", &args.file, error);
     let mut observer = connect(args, invocation)?;
     let sheet = Sheet::new(BufWriter::new(File::create_new(&args.file).map_err(failed)?), false);
     let table = Table::of_view(&observer.schema, sheet).map_err(failed)?;

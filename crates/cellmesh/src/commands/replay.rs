@@ -15,10 +15,11 @@ use super::Invocation;
 use super::args::seconds;
 use super::output::{Failure, figures};
 use super::sim::create_dump;
-use super::table::Line;
 use crate::Error;
+use crate::error::cannot;
 use crate::game::{Runner, Timing};
-use crate::server::logs::{self, cannot};
+use crate::server::logs;
+use crate::table::Line;
 
 #[derive(Args)]
 pub(super) struct ReplayArgs {

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use cellmesh_sim::{Checker, Conditions};
 use cellmesh_wire::Tick;
-use cellmesh_wire::control::Counters;
+use cellmesh_wire::report::Counters;
 use cellmesh_wire::schema::Schema;
 use hdrhistogram::Histogram;
 use serde::Serialize;
@@ -16,9 +16,10 @@ use super::Invocation;
 use super::args::SimArgs;
 use super::network::NetworkArgs;
 use super::output::{Failure, figures};
-use super::table::{Sheet, Table};
 use crate::Error;
+use crate::error::cannot;
 use crate::sim::Simulation;
+use crate::table::{Sheet, Table};
 
 const DEFAULT_CELLS: u16 = 4;
 const DEFAULT_PLAYERS: u16 = 100;
@@ -32,7 +33,7 @@ struct Report {
     entities: usize,
     #[serde(flatten)]
     counters: Counters,
-    stale_causes: Vec<&'static str>,
+    stale_causes: Vec<String>,
     /// The busiest cell's entities over the mean, at the 95th percentile of the ticks after the settling.
     balance_p95: Option<f64>,
     down_bytes_per_s_max: u64,
@@ -105,13 +106,13 @@ pub(super) fn open_dump(
 
 pub(super) fn create_dump(path: &Path, schema: &Schema) -> Result<Table<File>, Error> {
     let table = File::create(path).and_then(|file| Table::of_dump(schema, Sheet::new(file, false)));
-    table.map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))
+    table.map_err(|error| cannot("write", path, error))
 }
 
 pub(super) fn run(args: &SimArgs, invocation: &Invocation) -> Result<(), Failure> {
     let (game, cells) = (invocation.games.build()?, args.cells.unwrap_or(DEFAULT_CELLS));
     let (schema, path) = (game.schema()?, args.dump.as_deref().unwrap_or(Path::new("")));
-    let unwritable = |error: io::Error| Error::new(format!("cannot write {}: {error}", path.display()));
+    let unwritable = |error: io::Error| cannot("write", path, error);
     let dump = open_dump(args, invocation, &schema)?;
     let balance = Histogram::new_with_max(256_000, 4).map_err(Error::new)?;
     let mut observer = Observer { schema: &schema, cells, dump, balance };

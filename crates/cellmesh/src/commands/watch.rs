@@ -12,9 +12,9 @@ use cellmesh_wire::stream::Frame;
 use super::Invocation;
 use super::args::WatchArgs;
 use super::output::Failure;
-use super::table::{Line, Sheet, Table};
 use crate::Error;
 use crate::client::Client;
+use crate::table::{Line, Sheet, Table};
 
 const POLL_PERIOD: Duration = Duration::from_millis(5);
 

@@ -31,7 +31,9 @@ type BotFactory = dyn Fn(Random) -> Box<dyn Bot> + Send + Sync;
 
 /// A game: its kinds, handlers, hooks and rates. Cloning one is cheap.
 ///
-/// Mistakes in the declaration, such as a kind that is declared twice, are reported when the game is started.
+/// Mistakes in the declaration, such as a kind that is declared twice, are reported when the game is started. A later call
+/// of [`input`](Self::input), [`on_join`](Self::on_join), [`on_start`](Self::on_start), [`data`](Self::data) or
+/// [`bots`](Self::bots) replaces an earlier one.
 #[derive(Clone)]
 #[must_use]
 pub struct Game {
@@ -168,12 +170,17 @@ impl Game {
 
     /// Adds a kind of entity, saying who sees it or overriding its attributes.
     pub fn kind_with<T: Think>(self, options: impl FnOnce(KindOptions) -> KindOptions) -> Self {
-        self.driven_kind::<T>(options)
+        self.driven_kind_with::<T>(options)
             .handler::<T>(Source::Think, |turn, runner, _, _| update(turn, runner, None, T::think))
     }
 
     /// Adds a kind without a `think`, for an engine that writes it through [`server::Cell`](crate::server::Cell).
-    pub fn driven_kind<T: Entity>(self, options: impl FnOnce(KindOptions) -> KindOptions) -> Self {
+    pub fn driven_kind<T: Entity>(self) -> Self {
+        self.driven_kind_with::<T>(|options| options)
+    }
+
+    /// Likewise, with options.
+    pub fn driven_kind_with<T: Entity>(self, options: impl FnOnce(KindOptions) -> KindOptions) -> Self {
         self.add_kind(options(KindOptions::of::<T>()))
     }
 
@@ -184,6 +191,13 @@ impl Game {
         }
         self.costs_us.insert(kind.tag, cost_us);
         self.kinds.push(kind);
+        self
+    }
+
+    /// Something on which all cells must agree.
+    pub(super) fn with_fact(mut self, name: String, value: String) -> Self {
+        self.facts.retain(|fact| fact.0 != name);
+        self.facts.push((name, value));
         self
     }
 
@@ -239,9 +253,8 @@ impl Game {
     /// Shares a read-only value, such as a level, with all game code: one for each type. `source` is the bytes
     /// that it was made from. A cell whose hash of them differs from the world's is refused, by `name`.
     pub fn data<T: Send + Sync + 'static>(mut self, name: &str, value: T, source: &[u8]) -> Self {
-        self.facts.push((format!("the hash of `{name}`"), blake3::hash(source).to_hex()[..32].into()));
         self.data.insert(value);
-        self
+        self.with_fact(format!("the hash of `{name}`"), blake3::hash(source).to_hex()[..32].into())
     }
 
     /// Declares slow work, which [`Context::offload`](crate::Context::offload) runs off the tick. Its result is a message to the entity.

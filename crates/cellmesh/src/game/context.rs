@@ -170,7 +170,7 @@ impl<'a> Context<'a> {
 
     /// The length of a tick, in seconds.
     pub fn dt(&self) -> f64 {
-        self.rules().seconds_at(wire::Tick(1))
+        self.rules().dt()
     }
 
     /// The first tick that is at least so many seconds away, and not this one.
@@ -221,7 +221,7 @@ impl<'a> Context<'a> {
     /// If the target is gone, it comes back to a sender that has [`on_undelivered`](crate::Game::on_undelivered).
     ///
     /// # Panics
-    /// If nothing in the game [handles](crate::Game::on) this type, or an entity starts more than 65,536 messages, spawns and jobs in one tick.
+    /// If the game does not declare this type, as [`on`](crate::Game::on) does, or an entity starts more than 65,536 messages, spawns and jobs in one tick.
     pub fn send<M: Message>(&self, to: EntityId, message: M) {
         self.post(Posting::Send(to.0, self.handles(Source::Undelivered(M::TAG))), &message);
     }

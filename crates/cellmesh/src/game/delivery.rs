@@ -2,7 +2,7 @@
 
 use cellmesh_cell::Hearers;
 use cellmesh_wire::entity::PlayerMessage;
-use cellmesh_wire::feed::{GroupId, Notice};
+use cellmesh_wire::feed::{ChannelId, Notice};
 use cellmesh_wire::schema as wire;
 
 use super::Context;
@@ -61,7 +61,7 @@ impl Priority {
     }
 }
 
-pub(super) fn group_id(name: &str) -> GroupId {
+pub(super) fn channel_id(name: &str) -> ChannelId {
     let hash = blake3::hash(name.as_bytes());
     std::array::from_fn(|index| hash.as_bytes()[index])
 }
@@ -85,12 +85,12 @@ impl Context<'_> {
         self.push(Effect::Notify(Notice::Message(self.told(&message, false))));
     }
 
-    /// Sends a message to the players who are in a group, wherever they are. The sender need not be.
+    /// Sends a message to the players who are in a channel, wherever they are. The sender need not be.
     ///
     /// # Panics
     /// As [`Self::tell`] does.
-    pub fn tell_group<M: Message>(&self, group: &str, message: M) {
-        self.push(Effect::Proclaim(Hearers::Group(group_id(group)), self.told(&message, false)));
+    pub fn tell_channel<M: Message>(&self, channel: &str, message: M) {
+        self.push(Effect::Proclaim(Hearers::Channel(channel_id(channel)), self.told(&message, false)));
     }
 
     /// Sends a message to every client in the zone, spectators included.
@@ -110,14 +110,14 @@ impl Context<'_> {
         self.push(Effect::Proclaim(Hearers::Near, self.told(&message, true)));
     }
 
-    /// Puts this entity's player in a group until they leave it or the world. A player who is put in more than 64 is
+    /// Puts this entity's player in a channel until they leave it or the world. A player who is put in more than 64 is
     /// disconnected.
-    pub fn join_group(&self, group: &str) {
-        self.push(Effect::Notify(Notice::Membership(group_id(group), true)));
+    pub fn join_channel(&self, channel: &str) {
+        self.push(Effect::Notify(Notice::Membership(channel_id(channel), true)));
     }
 
-    /// Takes this entity's player out of a group.
-    pub fn leave_group(&self, group: &str) {
-        self.push(Effect::Notify(Notice::Membership(group_id(group), false)));
+    /// Takes this entity's player out of a channel.
+    pub fn leave_channel(&self, channel: &str) {
+        self.push(Effect::Notify(Notice::Membership(channel_id(channel), false)));
     }
 }

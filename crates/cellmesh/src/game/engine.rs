@@ -44,7 +44,7 @@ pub struct Scene<'a> {
 impl Scene<'_> {
     /// The length of a tick, in seconds.
     pub fn dt(&self) -> f64 {
-        self.scene.schema().rules.seconds_at(wire::Tick(1))
+        self.scene.schema().rules.dt()
     }
 
     /// K. A handover takes a tick more.

@@ -50,7 +50,7 @@ pub enum Awaited {
 /// Adds a kind that the engine runs.
 pub fn kind<T: Entity>(mut game: Game, options: impl FnOnce(KindOptions) -> KindOptions) -> Game {
     game.foreign.kinds.insert(T::TAG);
-    game.driven_kind::<T>(options)
+    game.driven_kind_with::<T>(options)
 }
 
 /// Likewise, one that has no type. Unless it `outlives` its player, it despawns when they go.

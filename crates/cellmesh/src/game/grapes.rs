@@ -16,8 +16,8 @@ use crate::{Game, Position};
 /// use cellmesh::{DVec3, Game, Grape};
 ///
 /// let city = Grape::cuboid("city", DVec3::new(-50.0, -50.0, 890.0), DVec3::new(50.0, 50.0, 950.0)).cells(2..=8);
-/// let planet = Grape::sphere("planet", DVec3::ZERO, 1000.0).cells(1..).containing(city);
-/// let station = Grape::sphere("station", DVec3::X * 5000.0, 100.0).cells(..=1);
+/// let planet = Grape::ball("planet", DVec3::ZERO, 1000.0).cells(1..).containing(city);
+/// let station = Grape::ball("station", DVec3::X * 5000.0, 100.0).cells(..=1);
 /// let game = Game::new("space").grape(planet).grape(station);
 ///
 /// let mut sim = Simulation::builder(&game).cells(4).start()?;
@@ -47,7 +47,7 @@ impl Grape {
     }
 
     /// A sphere. With a `DVec2` centre it is a disc with no top or bottom.
-    pub fn sphere(name: &str, centre: impl Position, radius: f64) -> Self {
+    pub fn ball(name: &str, centre: impl Position, radius: f64) -> Self {
         Self::new(name, centre, centre, radius)
     }
 

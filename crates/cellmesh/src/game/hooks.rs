@@ -58,11 +58,11 @@ impl<'a> Founding<'a> {
     /// # Panics
     /// If its kind is not in the game.
     pub fn spawn<T: Entity>(&mut self, entity: T) -> EntityId {
-        self.spawn_at(Tick::ZERO, entity)
+        self.spawn_later(Tick::ZERO, entity)
     }
 
     /// Makes an entity that exists from the end of a later tick.
-    pub fn spawn_at<T: Entity>(&mut self, birth: Tick, entity: T) -> EntityId {
+    pub fn spawn_later<T: Entity>(&mut self, birth: Tick, entity: T) -> EntityId {
         let newborn = newborn(self.cell.schema(), &entity);
         EntityId(self.cell.plant(newborn, birth.0))
     }
@@ -101,7 +101,7 @@ impl<'a> Joining<'a> {
     }
 
     /// The player's id, which their token proves. A guest has none.
-    pub fn id(&self) -> Option<&'a str> {
+    pub fn player(&self) -> Option<&'a str> {
         self.login.identity.player.as_deref()
     }
 

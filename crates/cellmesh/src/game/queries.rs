@@ -18,8 +18,8 @@ const MAX_REWIND_S: f64 = 1.0;
 
 /// Something to look for in space, with [`Context::query`], [`Context::ask`] or [`Context::affect`].
 ///
-/// It meets entities where they stood at the end of the last tick, and never the one that asks. One with a number
-/// that is not finite, a negative size or no direction finds nothing.
+/// It meets entities where they stood at the end of the last tick, and never the one that asks. One with a place or
+/// a size that is not finite, a negative size or no direction finds nothing. A length may be infinite.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Query {

@@ -112,7 +112,11 @@ pub(super) fn attempt<S: State, R>(
 
 /// Writes a kind or a group over an entity. Other fields stay as they are.
 #[inline]
-pub fn merge<S: State>(state: &S, (at, record): (&mut DVec3, &mut Vec<u8>), scratch: &mut Vec<u8>) {
+pub fn merge<S: crate::__private::Fields>(
+    state: &S,
+    (at, record): (&mut DVec3, &mut Vec<u8>),
+    scratch: &mut Vec<u8>,
+) {
     *at = state.position().unwrap_or(*at);
     scratch.clear();
     for entry in record::entries(record) {
@@ -126,9 +130,9 @@ pub fn merge<S: State>(state: &S, (at, record): (&mut DVec3, &mut Vec<u8>), scra
 impl Runner {
     pub fn new(game: &Game, schema: &Schema, timing: Timing) -> Self {
         let kinds = schema.kinds.iter().map(|kind| {
-            let of_groups = game.handlers.iter().filter(|each| kind.groups.contains(&each.target.0));
+            let of_channels = game.handlers.iter().filter(|each| kind.groups.contains(&each.target.0));
             let own = game.handlers.iter().filter(|each| each.target.0 == kind.tag);
-            let handlers = of_groups.chain(own).map(|each| (each.source, each.handler)).collect();
+            let handlers = of_channels.chain(own).map(|each| (each.source, each.handler)).collect();
             let cost_us = game.costs_us.get(&kind.tag).copied().unwrap_or_default();
             KindRunner { handlers, cost_us, foreign_tag: game.foreign.kinds.get(&kind.tag).copied() }
         });
@@ -193,8 +197,7 @@ impl Runner {
             let mut joining = Joining::new(&join, senses, &self.game.data);
             let admission = match &self.game.join {
                 Some(hook) => contain(self.panics.are_contained, || hook(&mut joining)),
-                None => Ok(joining
-                    .spectate(senses.schema().rules.bounds.map(|(a, b)| a.midpoint(b)).unwrap_or_default())),
+                None => Ok(joining.spectate(senses.schema().rules.middle())),
             };
             let admission = admission.map(|admission| admission.0).unwrap_or_else(|words| {
                 self.panics.log(senses.tick(), format_args!("the join hook"), &words);
@@ -343,8 +346,8 @@ impl Logic for Runner {
         Equipment { process: *PROCESS, ..self.game.equipment.clone() }
     }
 
-    fn guest(&self, zone: &ZoneId) -> Option<(Schema, Box<dyn Logic>)> {
-        let game = self.game.for_cell(zone, Standing::Guest).ok()?;
+    fn recruit(&self, zone: &ZoneId) -> Option<(Schema, Box<dyn Logic>)> {
+        let game = self.game.for_cell(zone, Standing::Recruit).ok()?;
         let schema = game.schema().ok()?;
         let mut runner = Self::new(&game, &schema, self.timing);
         runner.panics.are_contained = self.panics.are_contained;

@@ -9,7 +9,7 @@ use cellmesh_wire::Time;
 use cellmesh_wire::node::Node;
 use cellmesh_wire::zones::{Standing, ZoneId};
 
-use super::Guests;
+use super::Recruits;
 use super::driver::{Driver, NodeOptions, Stop, log_as};
 use super::logs::CellLog;
 use crate::game::{Runner, Timing, Turn};
@@ -65,7 +65,7 @@ impl CellBuilder {
 /// }
 ///
 /// # fn main() -> Result<(), cellmesh::Error> {
-/// let game = Game::new("barrels").driven_kind::<Barrel>(|kind| kind);
+/// let game = Game::new("barrels").driven_kind::<Barrel>();
 /// let mut cell = Cell::builder(&game, "127.0.0.1:4702", "the mesh's secret").join()?;
 /// while !cell.is_drained() {
 ///     let Some(mut tick) = cell.begin_tick(Duration::from_millis(5))? else { continue };
@@ -82,16 +82,20 @@ pub struct Cell {
     id: CellId,
     has_started_afresh: bool,
     /// Where it starts cells for other zones, if it does.
-    pub(super) guests: Option<Guests>,
+    pub(super) recruits: Option<Recruits>,
     log: Option<CellLog>,
     /// The tick in progress, or the last.
     tick: Tick,
 }
 
 impl Cell {
-    /// Begins to set one up, given a master's mesh address and the mesh's secret.
+    /// Begins to set one up, given a master's mesh address, or several with commas between, and the mesh's secret.
     pub fn builder(game: &Game, master: &str, secret: &str) -> CellBuilder {
-        let options = NodeOptions::new(Secret::new(secret), vec![master.into()], Stop::default());
+        let options = NodeOptions::new(
+            Secret::new(secret),
+            master.split(',').map(str::to_owned).collect(),
+            Stop::default(),
+        );
         CellBuilder { game: game.clone(), options, zone: ZoneId::default().to_string() }
     }
 
@@ -107,7 +111,7 @@ impl Cell {
             driver.exchange(&mut cell, Duration::MAX)?;
             cell.handle_timeout(driver.now());
             driver.attend(cell.member(), Default::default)?;
-            if let Some(reason) = cell.member().dismissal().filter(|_| is_guest(&cell)) {
+            if let Some(reason) = cell.member().dismissal().filter(|_| is_recruit(&cell)) {
                 return Err(Error::new(reason));
             } else if let Some(address) = driver.start_afresh_if_dismissed(cell.member()) {
                 let now = driver.now();
@@ -121,7 +125,7 @@ impl Cell {
                     runner,
                     id,
                     has_started_afresh: false,
-                    guests: None,
+                    recruits: None,
                     log,
                     tick: Tick::ZERO,
                 });
@@ -152,8 +156,8 @@ impl Cell {
             // Another cell may be waiting to hear that this one holds its tick.
             self.driver.send(&mut self.cell);
             self.follow_membership(now);
-            while let Some((zone, guests)) = self.cell.poll_guest().zip(self.guests.as_ref()) {
-                guests.start(zone);
+            while let Some((zone, recruits)) = self.cell.poll_recruit().zip(self.recruits.as_ref()) {
+                recruits.start(zone);
             }
             self.driver.attend(self.cell.member(), || serde_json::json!(self.cell.report()))?;
             if let Some(reason) = self.cell.take_drain_refusal() {
@@ -207,9 +211,9 @@ impl Cell {
         self.cell.is_finished()
     }
 
-    /// A guest that the mesh has gone on without does not come back: the master asks for another if it needs one.
+    /// A recruit that the mesh has gone on without does not come back: the master asks for another if it needs one.
     fn is_over(&self) -> bool {
-        self.is_drained() || is_guest(&self.cell) && self.cell.member().dismissal().is_some()
+        self.is_drained() || is_recruit(&self.cell) && self.cell.member().dismissal().is_some()
     }
 
     /// Has the cell drained, unless that cannot be, takes too long, or `stop` is set.
@@ -269,8 +273,8 @@ pub(super) fn has_nowhere_to_go(cell: &cellmesh_cell::Cell) -> bool {
     roster.world.is_none() || !member.has_master() && roster.term == 0
 }
 
-fn is_guest(cell: &cellmesh_cell::Cell) -> bool {
-    cell.charter().standing == Standing::Guest
+fn is_recruit(cell: &cellmesh_cell::Cell) -> bool {
+    cell.charter().standing == Standing::Recruit
 }
 
 /// A tick in progress. Dropping it runs the turns that are left, and ends it.

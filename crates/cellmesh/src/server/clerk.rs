@@ -105,10 +105,11 @@ impl Clerk {
 }
 
 fn load_newest(store: &mut dyn Store) -> Result<Option<Checkpoint>, String> {
-    let list = store.list().map_err(|error| error.to_string())?;
-    let older: Vec<_> = list.iter().skip(1).map(|each| each.id.to_string()).collect();
-    list.first().map(|newest| store.load(newest.id)).transpose().map_err(|error| match older.is_empty() {
-        true => error.to_string(),
-        false => format!("{error}. --from-checkpoint takes an older one: {}", older.join(", ")),
+    store.load_newest().map(|newest| Some(newest?.1)).map_err(|error| {
+        let older: Vec<_> = store.list().iter().flatten().skip(1).map(|each| each.id.to_string()).collect();
+        match older.is_empty() {
+            true => error.to_string(),
+            false => format!("{error}. --from-checkpoint takes an older one: {}", older.join(", ")),
+        }
     })
 }

@@ -70,7 +70,6 @@ impl EngineCell {
             Error::new(format!("the master at {masters} needs a secret: set CELLMESH_SECRET"))
         })?;
         let mut builder = Cell::builder(&game.clone().for_engine()?, &masters, &secret);
-        builder.options.masters = masters.split(',').map(str::to_owned).collect();
         builder.options.mesh_advertise = or_variable(options.mesh_advertise, "CELLMESH_CELL_MESH_ADVERTISE");
         if let Some(text) = or_variable(options.mesh, "CELLMESH_CELL_MESH") {
             let unsound = |_| Error::new(format!("{text:?} is no address to listen at, as 0.0.0.0:4710 is"));
@@ -82,7 +81,7 @@ impl EngineCell {
 
     /// Sends the process's logs to standard error as the commands do, unless it has set up its own.
     pub fn log_to_stderr() -> Result<(), Error> {
-        crate::commands::set_up_logs()
+        crate::logging::set_up()
     }
 
     /// As [`Cell::id`].
@@ -120,11 +119,7 @@ impl EngineCell {
                 self.is_in_tick = true;
                 self.tick().into_iter().for_each(|mut open| open.open(tick.0));
                 let rules = self.cell.cell.schema().rules;
-                Ok(Progress::Begun {
-                    tick,
-                    time: rules.seconds_at(tick.0),
-                    dt: rules.seconds_at(cellmesh_wire::Tick(1)),
-                })
+                Ok(Progress::Begun { tick, time: rules.seconds_at(tick.0), dt: rules.dt() })
             }
         }
     }

@@ -13,6 +13,7 @@ use cellmesh_wire::{Tick, Time, token::unix_seconds};
 
 use super::driver::spawn;
 use crate::Error;
+use crate::error::cannot;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 /// A host keeps so many of its latest files. A cell stops recording with so many, as its replay needs the first.
@@ -20,20 +21,17 @@ const MAX_FILES: usize = 16;
 /// The most segments of a cell that wait for the disk.
 const MAX_WAITING: usize = 64;
 
-pub(crate) fn cannot(verb: &str, path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::new(format!("cannot {verb} {}: {cause}", path.display()))
-}
-
 pub(crate) fn make_folder(folder: &Path) -> Result<(), Error> {
     std::fs::create_dir_all(folder).map_err(|error| cannot("make the folder", folder, error))
 }
 
-/// The `.log` files in a folder, in order of name.
+/// The `.log` files in a folder, in order of log and then of part.
 pub(crate) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files =
         std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     files.retain(|path| path.extension().is_some_and(|extension| extension == "log") && path.is_file());
-    files.sort();
+    files
+        .sort_by_cached_key(|path| (part_of(path).map(|(stem, part)| (stem.to_owned(), part)), path.clone()));
     Ok(files)
 }
 
@@ -49,10 +47,15 @@ pub(crate) fn read(
     Ok((records.next().ok_or(empty)??, records))
 }
 
+fn part_of(path: &Path) -> Option<(&str, u32)> {
+    let (stem, part) = path.file_stem()?.to_str()?.rsplit_once('-')?;
+    Some((stem, part.parse().ok()?))
+}
+
 /// The name of a log's next file.
 pub(crate) fn next_file(path: &Path) -> Option<PathBuf> {
-    let (stem, part) = path.file_stem()?.to_str()?.rsplit_once('-')?;
-    Some(path.with_file_name(format!("{stem}-{:03}.log", part.parse::<u32>().ok()?.checked_add(1)?)))
+    let (stem, part) = part_of(path)?;
+    Some(path.with_file_name(format!("{stem}-{:03}.log", part.checked_add(1)?)))
 }
 
 /// Writes a file that has all that is needed to check some evidence, and gives its name.
@@ -196,5 +199,17 @@ impl CellLog {
 impl Drop for CellLog {
     fn drop(&mut self) {
         self.finish();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_thousandth_part_comes_after_the_others() {
+        let folder = tempfile::tempdir().unwrap();
+        let files = ["host-1-5-985.log", "host-1-5-1000.log", "host-1-6-000.log"]
+            .map(|name| folder.path().join(name));
+        files.iter().for_each(|path| std::fs::write(path, "").unwrap());
+        assert_eq!(super::list(folder.path()).unwrap(), files);
     }
 }

@@ -11,7 +11,7 @@ use cellmesh_net::links::Secret;
 use super::driver::spawn;
 use super::master::{CHECKPOINT_PATIENCE, MasterHandle};
 use super::{
-    Access, GatewayNode, GatewayPort, Guests, Keeping, LOCAL_SECRET, MasterNode, NodeOptions, Provisioner,
+    Access, GatewayNode, GatewayPort, Keeping, LOCAL_SECRET, MasterNode, NodeOptions, Provisioner, Recruits,
     Status, Stop, bind_tcp, check_node_counts, check_scaling,
 };
 use crate::{CellId, Error, Game, Tick};
@@ -51,7 +51,7 @@ impl MeshBuilder {
 
     /// Starts no cell, and runs the game of the first that joins, whatever that is. So an engine's cells can be tested
     /// against a mesh in their own process. Of the builder's game nothing is used.
-    pub fn for_engines(self) -> Self {
+    pub fn any_game(self) -> Self {
         Self { cells: 0, takes_any_game: true, ..self }
     }
 
@@ -168,10 +168,10 @@ impl MeshBuilder {
         options.masters = vec![master.mesh_address.to_string()];
         options.mesh.set_ip(self.mesh.ip());
         let (admin, handle) = (master.admin_address, master.handle.clone());
-        let guests = Guests::new(&self.game, &options);
+        let recruits = Recruits::new(&self.game, &options);
         let nodes = Nodes { options, threads: Arc::default() };
         let mut mesh = Mesh {
-            guests: guests.clone(),
+            recruits: recruits.clone(),
             nodes: nodes.clone(),
             master: handle,
             address,
@@ -179,9 +179,10 @@ impl MeshBuilder {
             is_unsaved: false,
         };
         let provisioner = Provisioner::Threads(Box::new(move || {
-            let guests = guests.clone();
-            nodes
-                .spawn("cell", move |options| guests.join_host(options)?.run_until(|_| options.stop.is_set()))
+            let recruits = recruits.clone();
+            nodes.spawn("cell", move |options| {
+                recruits.join_recruiter(options)?.run_until(|_| options.stop.is_set())
+            })
         }));
         master.provisioner = game.map(|_| provisioner);
 
@@ -212,7 +213,7 @@ impl MeshBuilder {
 
 /// A master, gateways and cells in this process. Dropping it stops them, after a last checkpoint if it has a store.
 pub struct Mesh {
-    guests: Guests,
+    recruits: Recruits,
     nodes: Nodes,
     master: MasterHandle,
     address: SocketAddr,
@@ -305,7 +306,7 @@ impl Mesh {
 
     /// Starts one more cell, which takes its share in about a second.
     pub fn add_cell(&mut self) -> Result<CellId, Error> {
-        let mut cell = self.guests.join_host(&self.nodes.options)?;
+        let mut cell = self.recruits.join_recruiter(&self.nodes.options)?;
         let id = cell.id();
         self.nodes.spawn("cell", move |options| cell.run_until(|_| options.stop.is_set())).map(|()| id)
     }
@@ -329,7 +330,7 @@ impl Mesh {
     }
 
     fn save_for_the_last_time(&mut self) -> Result<(), Error> {
-        match std::mem::take(&mut self.is_unsaved) && self.status().is_ok_and(|status| status.0.is_running) {
+        match std::mem::take(&mut self.is_unsaved) && self.master.status().0.is_running {
             true => self.checkpoint().map(drop),
             false => Ok(()),
         }
@@ -344,6 +345,6 @@ impl Drop for Mesh {
         self.nodes.options.stop.set();
         let next = || self.nodes.threads().pop();
         std::iter::from_fn(next).for_each(|thread| drop(thread.join()));
-        self.guests.stop();
+        self.recruits.stop();
     }
 }

@@ -16,7 +16,7 @@ const HEALTHY_S: f64 = 6.0;
 const HEALING_S: f64 = 60.0;
 
 impl Simulation {
-    /// Stops a cell at once, as `kill -9` would. Its backup takes over.
+    /// Stops a cell at once, as `kill -9` would. Its backup takes over. A lone cell has none.
     pub fn kill(&mut self, cell: CellId) {
         self.sim.kill(Peer::Cell(cell.0));
     }

@@ -26,6 +26,9 @@ use crate::game::{Runner, Timing, bot_name};
 use crate::server::{Status, check_node_counts, check_scaling};
 use crate::{Bot, CellId, Entity, EntityId, Error, Game, Position, Tick};
 
+/// Longer than any fault holds a world up.
+const STANDSTILL_S: f64 = 600.0;
+
 /// Short, so that faults often strike during one.
 const FAULTY_CHECKPOINT_PERIOD: Duration = Duration::from_secs(3);
 /// Under faults, the master of every fifth seed waits this long for a silent cell.
@@ -145,8 +148,8 @@ impl SimulationBuilder {
 }
 
 fn runners(game: &Game, schema: &Schema, (timing, contains_panics): (Timing, bool)) -> cellmesh_sim::Game {
-    let host = game.for_cell(&ZoneId::default(), Standing::Host);
-    let (game, schema) = (host.unwrap_or_else(|_| game.clone()), schema.clone());
+    let recruiter = game.for_cell(&ZoneId::default(), Standing::Recruiter);
+    let (game, schema) = (recruiter.unwrap_or_else(|_| game.clone()), schema.clone());
     Rc::new(move || {
         let mut runner = Runner::new(&game, &schema, timing);
         runner.panics.are_contained = contains_panics;
@@ -225,12 +228,19 @@ impl Simulation {
     }
 
     fn run_until(&mut self, tick: Tick) {
+        let (patience, mut idle) = (self.schema.rules.ticks_in(STANDSTILL_S), 0);
         while self.tick() < tick {
+            let before = self.tick();
             self.step();
+            idle = if self.tick() == before { idle + 1 } else { 0 };
+            assert!(idle <= patience, "the world has stood still for {STANDSTILL_S} s: does any cell run?");
         }
     }
 
     /// Runs the world for so many seconds of game time.
+    ///
+    /// # Panics
+    /// If it stands still for ten minutes, as it does once its last cell is killed.
     pub fn run_seconds(&mut self, seconds: f64) {
         self.run_until(Tick(self.tick().0 + self.schema.rules.ticks_in(seconds)));
     }
@@ -281,8 +291,8 @@ impl Simulation {
     }
 
     /// Why ticks have been stale, in words for people.
-    pub fn stale_causes(&self) -> Vec<&'static str> {
-        self.sim.checker().stale_causes().into_iter().collect()
+    pub fn stale_causes(&self) -> Vec<String> {
+        self.sim.checker().stale_causes().into_iter().map(String::from).collect()
     }
 
     /// The first breaches of the contract, in words for people. A sound mesh has none, whatever the game does.

@@ -30,7 +30,7 @@ pub fn record_steps<T: Entity, I: Message>(
     };
     let steps = cases.into_iter().map(|(mut entity, input)| {
         let before = own(&entity);
-        step(&mut entity, &input, schema.rules.seconds_at(cellmesh_wire::Tick(1)));
+        step(&mut entity, &input, schema.rules.dt());
         [before, hex(&to_record(&input)), own(&entity)]
     });
     let steps: Vec<_> = steps.collect();

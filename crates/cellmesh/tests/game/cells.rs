@@ -65,6 +65,11 @@ fn an_incompatible_build_is_refused_with_the_difference() {
         (with_level(b"hills", "1"), with_level(b"dales", "1"), "the hash of `level`"),
         (
             with_level(b"hills", "1"),
+            with_level(b"hills", "1").data("level", (), b"dales"),
+            "the hash of `level`",
+        ),
+        (
+            with_level(b"hills", "1"),
             with_level(b"hills", "2"),
             "the setting `herd` is \"1\" in the world and \"2\"",
         ),
@@ -118,4 +123,12 @@ fn a_drained_cell_hands_over_even_its_sleepers_and_leaves() {
     for (cell, cause) in [(2, "cell 2 is the only one running"), (1, "there is no cell 1; the cells are 2")] {
         assert!(sim.drain(CellId::from_number(cell)).unwrap_err().to_string().starts_with(cause));
     }
+}
+
+#[test]
+#[should_panic(expected = "the world has stood still")]
+fn running_a_world_whose_last_cell_is_dead_does_not_hang() {
+    let mut sim = start(&old::game(), 1);
+    sim.kill(CellId::from_number(1));
+    sim.run_seconds(1.0);
 }

@@ -74,16 +74,16 @@ fn values(heard: &[(&str, i64, EntityId)], name: &str) -> Vec<i64> {
 fn direct_messages_reach_a_player_a_group_and_the_zone_in_order_through_loss_and_handovers() {
     let game = theatre(&[], |actor, world| {
         if actor.role < 150 {
-            world.join_group("west");
+            world.join_channel("west");
         }
         if actor.role == 100 && world.tick().number() >= 120 {
-            world.leave_group("west");
+            world.leave_channel("west");
         }
         if actor.role == 10 && (60..180).contains(&world.tick().number()) {
             let value = 3 * world.tick().number();
             world.tell_zone(Note { value });
             world.tell(Note { value: value + 1 });
-            world.tell_group("west", Note { value: value + 2 });
+            world.tell_channel("west", Note { value: value + 2 });
             actor.at.x += 30.0 * world.dt();
         }
     });

@@ -85,7 +85,7 @@ fn with_stacks(game: Game, stacks: Vec<(f64, i64)>) -> Game {
     let game = game.kind::<Stack>().on_offer::<Stack, Merge>().on_settle::<Stack, Merge>();
     game.on_offer::<Stack, Grab>().on_settle::<Actor, Grab>().on_start(move |world| {
         for &(x, items) in &stacks {
-            world.spawn_at(Tick::ZERO + 1, Stack { at: DVec2::new(x, 50.0), items, is_merging: false });
+            world.spawn_later(Tick::ZERO + 1, Stack { at: DVec2::new(x, 50.0), items, is_merging: false });
         }
     })
 }
@@ -158,7 +158,7 @@ fn an_offer_to_one_who_is_born_after_it_has_lapsed_is_not_accepted() {
     });
     let game = with_stacks(game, vec![]).on_start(|world| {
         let partner = Some(
-            world.spawn_at(Tick::ZERO + 70 * 30, Stack { at: DVec2::ZERO, items: 5, is_merging: false }),
+            world.spawn_later(Tick::ZERO + 70 * 30, Stack { at: DVec2::ZERO, items: 5, is_merging: false }),
         );
         world.spawn(Actor { partner, ..Actor::new(0, 190.0, 190.0) });
     });

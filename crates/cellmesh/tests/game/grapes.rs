@@ -29,7 +29,7 @@ fn home(sim: &mut Simulation, role: u32) -> String {
 
 #[test]
 fn mistakes_are_named() {
-    let (ball, game) = (|name, x, radius| Grape::sphere(name, DVec3::X * x, radius), || Game::new("faulty"));
+    let (ball, game) = (|name, x, radius| Grape::ball(name, DVec3::X * x, radius), || Game::new("faulty"));
     let nested = |depth| {
         let layers = (0..depth).map(|index| square(&format!("g{index}"), 0.0, 1.0));
         game().grape(layers.reduce(|inner, outer| outer.containing(inner)).unwrap())
@@ -61,7 +61,7 @@ fn mistakes_are_named() {
         assert!(error.contains(cause), "{error}");
     }
     // The boxes round these two overlap, and they do not.
-    let close = one(ball("a", 0.0, 5.0)).grape(square("b", 4.0, 9.0).containing(Grape::sphere(
+    let close = one(ball("a", 0.0, 5.0)).grape(square("b", 4.0, 9.0).containing(Grape::ball(
         "c",
         DVec2::splat(6.5),
         2.5,
@@ -97,7 +97,7 @@ fn a_traveller_goes_through_the_cells_of_nested_grapes_and_sight_messages_and_sh
             }
         }
     });
-    let planet = Grape::sphere("planet", DVec2::splat(100.0), 60.0).cells(1..=1);
+    let planet = Grape::ball("planet", DVec2::splat(100.0), 60.0).cells(1..=1);
     let game = game.grape(planet.containing(square("city", 80.0, 120.0).cells(1..=1)));
     let (mut sim, mut way) = (start(&game, 3), Vec::new());
     while sim.tick().number() < 180 {
@@ -212,7 +212,7 @@ const SLOW: f64 = 0.0008;
 const BEASTS: usize = 25;
 
 fn zoo_with_grapes() -> Game {
-    let den = Grape::sphere("den", DVec3::new(30.0, 30.0, 20.0), 18.0).cells(1..=2);
+    let den = Grape::ball("den", DVec3::new(30.0, 30.0, 20.0), 18.0).cells(1..=2);
     let west = Grape::cuboid("west", DVec2::ZERO, DVec2::new(60.0, zoo::SIDE)).cells(..=3).containing(den);
     zoo::game(BEASTS)
         .grape(west)

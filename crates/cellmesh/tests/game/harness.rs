@@ -115,7 +115,7 @@ pub fn border(cells: usize) -> (f64, f64) {
     let scout = stage(&[], |_, _| {}).on_start(|world| {
         // Born after tick 0, so that the masts are laid out over the bounds.
         for x in 0..SIDE as u32 {
-            world.spawn_at(Tick::ZERO + 1, Actor::new(x, x.into(), 50.0));
+            world.spawn_later(Tick::ZERO + 1, Actor::new(x, x.into(), 50.0));
         }
     });
     let mut sim = start(&scout, cells);
@@ -141,7 +141,7 @@ pub fn cast(game: Game, places: &[(f64, f64)]) -> Game {
     game.on_start(move |world| {
         let mut partner = None;
         for (role, &(x, y)) in (0..).zip(&places) {
-            partner = Some(world.spawn_at(Tick::ZERO + 1, Actor { partner, ..Actor::new(role, x, y) }));
+            partner = Some(world.spawn_later(Tick::ZERO + 1, Actor { partner, ..Actor::new(role, x, y) }));
         }
     })
 }

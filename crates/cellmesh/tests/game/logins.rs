@@ -14,7 +14,7 @@ pub const REPLACED: &str = "replaced: the player has logged in again";
 #[test]
 fn the_join_hook_sees_the_id_in_a_token_and_none_for_a_guest() {
     let game = stage(&[], |_, _| {})
-        .on_join(|player| player.refuse(&format!("{:?} {}", player.id(), player.name())));
+        .on_join(|player| player.refuse(&format!("{:?} {}", player.player(), player.name())));
     let mut sim = start(&game, 2);
     let players = [sim.join_as("p1", "ada"), sim.join("bob")];
     sim.run_seconds(1.0);
@@ -47,8 +47,8 @@ fn a_second_login_takes_over_the_entity_and_the_first_is_told_why() {
 #[test]
 fn a_second_login_is_in_the_groups_of_the_first() {
     let game = stage(&[], |_, world| match world.tick().number() {
-        25 => world.join_group("club"),
-        70 => world.tell_group("club", Note { value: 1 }),
+        25 => world.join_channel("club"),
+        70 => world.tell_channel("club", Note { value: 1 }),
         _ => {}
     });
     let mut sim = start(&game.tells::<Note>().on_join(|player| player.spawn(Actor::new(0, 1.0, 1.0))), 1);

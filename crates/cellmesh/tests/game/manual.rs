@@ -58,8 +58,8 @@ impl Think for Soldier {
 
 fn grapes() -> Game {
     let city = Grape::cuboid("city", DVec2::splat(-200.0), DVec2::splat(200.0)).cells(2..=8);
-    let planet = Grape::sphere("planet", DVec2::ZERO, 3000.0).containing(city);
-    let station = Grape::sphere("station", DVec2::X * 9000.0, 100.0).cells(..=1);
+    let planet = Grape::ball("planet", DVec2::ZERO, 3000.0).containing(city);
+    let station = Grape::ball("station", DVec2::X * 9000.0, 100.0).cells(..=1);
     Game::new("space").grape(planet).grape(station)
 }
 

@@ -1,9 +1,10 @@
 //! The mesh as a library, on loopback sockets. Nothing here depends on how fast the machine is.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use cellmesh::client::{Client, Event};
-use cellmesh::server::{Cell, Mesh};
+use cellmesh::server::{Cell, Engine, Mesh, Scene, Turn};
 use cellmesh::{DVec2, DVec3, Entity, Game, Message};
 
 use crate::harness::*;
@@ -62,7 +63,7 @@ struct Barrel {
 
 #[test]
 fn an_engine_drives_a_cell_from_its_own_loop_given_the_secret() {
-    let game = Game::new("barrels").driven_kind::<Barrel>(|kind| kind);
+    let game = Game::new("barrels").driven_kind::<Barrel>();
     let game = game.on_start(|world| _ = world.spawn(Barrel { at: DVec3::ZERO }));
     let mesh = Mesh::builder(&game).cells(0).secret("open sesame").start().unwrap();
     let refusal = Cell::builder(&game, mesh.master_address(), "open barley").join().err().unwrap();
@@ -99,4 +100,23 @@ fn slow_work_runs_off_the_tick_and_a_panic_in_game_code_is_reported() {
     let mut mesh = Mesh::builder(&game).start().unwrap();
     wait_until(|| !mesh.status().unwrap().set_aside().is_empty());
     assert_eq!((mesh.status().unwrap().panics(), mesh.status().unwrap().entities()), (3, 1));
+}
+
+#[test]
+fn a_mesh_that_has_lost_a_cell_is_still_saved_when_it_stops() {
+    static STEPS: AtomicU32 = AtomicU32::new(0);
+    struct Brittle;
+    impl Engine for Brittle {
+        fn step(&mut self, _: &mut Scene<'_>) {
+            assert!(STEPS.fetch_add(1, Ordering::Relaxed) != 150, "this test's engine panics on purpose");
+        }
+        fn write(&mut self, _: &mut Turn<'_>) {}
+    }
+    let game = stage(&[(1.0, 1.0), (90.0, 90.0)], |actor, _| actor.count += 1).engine(|| Brittle);
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("world.db").display().to_string();
+    let mesh = Mesh::builder(&game).cells(2).store(&path).start().unwrap();
+    wait_until(|| STEPS.load(Ordering::Relaxed) > 210);
+    mesh.stop().unwrap();
+    assert!(cellmesh_store::open(&path).unwrap().list().unwrap()[0].tick.0 > 75);
 }

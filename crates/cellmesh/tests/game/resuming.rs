@@ -39,14 +39,14 @@ fn chatter() -> Game {
         if actor.role == HERALD {
             // Not in a tick in which membership changes, as the order of the two then depends on their ids.
             if tick % 25 != 0 {
-                world.tell_group("club", Note { value: 10 * tick + GROUP });
+                world.tell_channel("club", Note { value: 10 * tick + GROUP });
             }
             return world.tell_zone(Note { value: 10 * tick + ZONE });
         }
         if is_member_in(tick) {
-            world.join_group("club")
+            world.join_channel("club")
         } else {
-            world.leave_group("club")
+            world.leave_channel("club")
         }
         world.tell(Note { value: 10 * tick + DIRECT });
         world.tell(Aside { value: tick });
@@ -307,8 +307,8 @@ fn without_a_grace_a_dead_gateway_ends_the_visit_at_once() {
 #[test]
 fn a_player_whose_entity_dies_while_they_are_away_hears_its_last_words_and_stays_in_their_groups() {
     let game = stage(&[(1.0, 1.0)], |actor, world| match (actor.role, world.tick().number()) {
-        (0, tick @ (80 | 140 | 1400)) => world.tell_group("club", Note { value: tick }),
-        (1, 20) => world.join_group("club"),
+        (0, tick @ (80 | 140 | 1400)) => world.tell_channel("club", Note { value: tick }),
+        (1, 20) => world.join_channel("club"),
         (1, 60) => {
             world.tell(Note { value: 60 });
             world.despawn();

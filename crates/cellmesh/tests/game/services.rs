@@ -144,7 +144,7 @@ struct Post {
 
 #[test]
 fn an_observer_has_all_in_its_box_and_no_more_though_that_is_far_beyond_a_view() {
-    let game = Game::new("fence").view_range(30.0).driven_kind::<Post>(|kind| kind).on_start(|world| {
+    let game = Game::new("fence").view_range(30.0).driven_kind::<Post>().on_start(|world| {
         (0..900)
             .for_each(|n| _ = world.spawn(Post { at: DVec2::new((n % 30).into(), (n / 30).into()) * 10.0 }))
     });

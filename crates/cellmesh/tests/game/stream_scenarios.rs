@@ -120,8 +120,7 @@ fn past_the_stated_size_there_is_an_error_at_the_write_or_the_declaration() {
         Blob::<20_000>::new(&[0; 20_001]).unwrap_err().to_string(),
         "20001 bytes do not fit the limit of 20000"
     );
-    let refused =
-        Simulation::builder(&Game::new("murals").driven_kind::<Mural>(|kind| kind)).start().err().unwrap();
+    let refused = Simulation::builder(&Game::new("murals").driven_kind::<Mural>()).start().err().unwrap();
     assert!(
         refused
             .to_string()

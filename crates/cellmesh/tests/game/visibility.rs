@@ -95,7 +95,7 @@ fn each_kind_has_its_range_and_what_is_always_visible_has_none() {
         .on_start(|world| {
             [99.0, 101.0].into_iter().for_each(|x| _ = world.spawn(scout(x, 0.0, 1)));
             [9.0, 11.0].into_iter().for_each(|x| _ = world.spawn(Pebble { at: DVec2::X * x }));
-            world.spawn_at(cellmesh::Tick::ZERO + 45, Tower { at: DVec2::X * 50_000.0 });
+            world.spawn_later(cellmesh::Tick::ZERO + 45, Tower { at: DVec2::X * 50_000.0 });
         });
     let mut sim = start(&game, 3);
     let player = sim.join("1");
@@ -264,7 +264,7 @@ fn a_rule_that_names_an_unsuitable_field_is_refused_by_name() {
     let error = |options: fn(KindOptions) -> KindOptions| {
         Simulation::builder(&Game::new("odd").kind_with::<Scout>(options)).start().err().unwrap().to_string()
     };
-    assert!(error(|kind| kind.seen_by("teem")).contains("`seen_by` must name a field that everyone sees"));
+    assert!(error(|kind| kind.seen_by("teem")).contains("`seen_by` must name a field that is a u8"));
     assert!(error(|kind| kind.sees_as("orders")).contains("`sees_as` must name"));
     assert!(error(|kind| kind.facing("team")).contains("an angle or a vector"));
     assert!(error(|kind| kind.importance(f32::NAN)).contains("importance is NaN"));

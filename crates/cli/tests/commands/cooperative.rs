@@ -90,9 +90,7 @@ fn a_rewritten_log_is_caught_by_the_copy_that_its_witness_has() {
 
 #[test]
 fn what_looks_like_loss_is_only_suspected_and_a_hijacker_blinds_nobody() {
-    for (cheat, grounds) in
-        [("suppress-update", "withholding updates"), ("hijack", "misrouting subscriptions")]
-    {
+    for (cheat, grounds) in [("suppress-update", "withheld-updates"), ("hijack", "misrouted-subscriptions")] {
         let (report, audit, _logs) = simulate(&format!("--cheat {cheat} --seconds 10 --seed 1"));
         assert_eq!((&audit["convicted"], &audit["suspected"]), (&json!([]), &report["cheaters"]), "{audit}");
         assert_eq!(audit["suspicions"][0]["grounds"], grounds);

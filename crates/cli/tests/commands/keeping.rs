@@ -85,11 +85,11 @@ fn cells_that_outlive_their_master_replace_no_later_world_and_no_other() {
     let leftover = mesh.node(&format!("cell {MARKET}"));
     wait_for_checkpoint(&mesh, 0);
     signal(&leftover, "STOP");
-    let mesh = mesh.restart(&flags);
+    let mut mesh = mesh.restart(&flags);
     let cell = mesh.node(&format!("cell {MARKET}"));
     wait_for_checkpoint(&mesh, 1);
 
-    signal(&mesh.master, "KILL");
+    mesh.master.child.kill().and_then(|()| mesh.master.child.wait()).unwrap();
     for (flags, cause) in [(&*other, "its store has \"arena\""), ("--game tanks", "it was given \"tanks\"")] {
         let said =
             complaint(&mut cellmesh(&format!("master --listen 0 --admin 0 --mesh {} {flags}", mesh.mesh)));

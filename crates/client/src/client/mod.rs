@@ -10,14 +10,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use cellmesh_wire::entity::{Input, PlayerMessage};
-use cellmesh_wire::play::{
-    CHANNELS, FULL_SPEED, FromClient, Greeting, MAX_WHOLE_BYTES, ToClient, Uplink, Visit,
-};
+use cellmesh_wire::play::{FULL_SPEED, FromClient, Greeting, ToClient, Uplink, Visit};
 use cellmesh_wire::schema::Schema;
 use cellmesh_wire::stream::{BitReader, Frame, Header};
-use cellmesh_wire::{
-    DecodeError, EntityId, Moment, PROTOCOL_VERSION, Tag, Tick, Time, decode, encode, record,
-};
+use cellmesh_wire::{DecodeError, EntityId, Moment, PROTOCOL_VERSION, Tag, Tick, Time, encode, record};
 
 use self::crossing::Crossings;
 use self::moving::Moves;
@@ -27,6 +23,7 @@ use self::resuming::Outage;
 use crate::clock::Clock;
 use crate::decoder::Decoder;
 use crate::inputs::Inputs;
+use crate::parts::Parts;
 use crate::receipts::Receipts;
 use crate::tether::Tether;
 use crate::view::View;
@@ -45,8 +42,7 @@ pub struct Client {
     decoder: Decoder,
     own_record: Vec<u8>,
     receipts: Receipts,
-    /// What has come of each channel's long message.
-    parts: [Vec<u8>; CHANNELS],
+    parts: Parts,
     pub(crate) clock: Clock,
     updates: u64,
     bytes_received: u64,
@@ -109,18 +105,8 @@ impl Client {
     pub fn handle_message(&mut self, now: Time, message: &[u8]) -> Result<(), ClientError> {
         self.bytes_received += message.len() as u64;
         self.tether.hear(now);
-        match decode(message, "message")? {
-            ToClient::Part { channel, is_last, bytes } => {
-                let parts = self.parts.get_mut(usize::from(channel));
-                let parts = parts.filter(|parts| parts.len() + bytes.len() <= MAX_WHOLE_BYTES);
-                let parts = parts.ok_or(DecodeError("part of a message"))?;
-                parts.extend_from_slice(&bytes);
-                if is_last {
-                    let whole = decode(&std::mem::take(parts), "long message")?;
-                    self.handle_whole(now, whole)?;
-                }
-            }
-            whole => self.handle_whole(now, whole)?,
+        if let Some(whole) = self.parts.read(message)? {
+            self.handle_whole(now, whole)?;
         }
         self.check_events()
     }

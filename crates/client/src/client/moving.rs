@@ -1,14 +1,15 @@
 //! Going to the gateway of another region. The driver holds a second connection, the *next*, and the present one serves until
 //! the client is seated on that.
 
+use crate::parts::Parts;
 use std::time::Duration;
 
 use bytes::Bytes;
 use cellmesh_wire::control::Door;
-use cellmesh_wire::play::{FromClient, Greeting, MAX_WHOLE_BYTES, ToClient, Uplink};
+use cellmesh_wire::play::{FromClient, Greeting, ToClient, Uplink};
 use cellmesh_wire::schema::Schema;
 use cellmesh_wire::stream::Frame;
-use cellmesh_wire::{DecodeError, EntityId, PROTOCOL_VERSION, Tick, Time, decode, encode};
+use cellmesh_wire::{DecodeError, EntityId, PROTOCOL_VERSION, Tick, Time, encode};
 
 use super::{Client, ClientError, Event};
 
@@ -22,7 +23,7 @@ type Confirmations = (Option<Tick>, Option<u64>);
 
 #[derive(Debug, Default)]
 pub(super) struct Moves {
-    passage: Option<Box<Passage>>,
+    relocation: Option<Box<Relocation>>,
     pub count: u32,
     /// Whether the client has asked another gateway for the seat that the present connection has.
     pub has_tried: bool,
@@ -32,12 +33,12 @@ pub(super) struct Moves {
 
 /// From an invitation until the client is seated, or stays.
 #[derive(Debug, Default)]
-struct Passage {
+struct Relocation {
     since: Time,
     /// These are taken when the driver dials, and when the client says hello.
     door: Option<Door>,
     pass: Option<Bytes>,
-    parts: Vec<u8>,
+    parts: Parts,
     schema: Option<Schema>,
     /// The next gateway goes on from those in the hello, so later ones count only if the client stays.
     withheld: Confirmations,
@@ -46,33 +47,26 @@ struct Passage {
 }
 
 impl Moves {
-    fn greeted(&mut self) -> Option<&mut Passage> {
-        self.passage.as_deref_mut().filter(|passage| passage.pass.is_none())
+    fn greeted(&mut self) -> Option<&mut Relocation> {
+        self.relocation.as_deref_mut().filter(|relocation| relocation.pass.is_none())
     }
 
     pub fn is_overdue(&self, now: Time, frame: Duration) -> bool {
-        self.passage.as_ref().is_some_and(|passage| now - passage.since > PATIENCE.0 + PATIENCE.1 * frame)
+        self.relocation
+            .as_ref()
+            .is_some_and(|relocation| now - relocation.since > PATIENCE.0 + PATIENCE.1 * frame)
     }
 
     /// The present connection has ended. Says whether the next is about to take its place.
     pub fn outlasts_connection(&mut self) -> bool {
-        self.greeted().map(|passage| passage.is_committed = true).is_some()
+        self.greeted().map(|relocation| relocation.is_committed = true).is_some()
     }
 }
 
-impl Passage {
+impl Relocation {
     /// Gives the seat, once that has come after the schema.
     fn read(&mut self, message: &[u8]) -> Result<Option<(Schema, Option<EntityId>)>, ClientError> {
-        let whole = match decode(message, "message")? {
-            ToClient::Part { is_last, bytes, .. } if self.parts.len() + bytes.len() <= MAX_WHOLE_BYTES => {
-                self.parts.extend_from_slice(&bytes);
-                if !is_last {
-                    return Ok(None);
-                }
-                decode(&std::mem::take(&mut self.parts), "long message")?
-            }
-            whole => whole,
-        };
+        let Some(whole) = self.parts.read(message)? else { return Ok(None) };
         match (whole, self.schema.take()) {
             (ToClient::Schema(schema), None) => self.schema = Some(schema.check().map(|()| *schema)?),
             (ToClient::Seated(entity), Some(schema)) => return Ok(Some((schema, entity))),
@@ -84,13 +78,13 @@ impl Passage {
 
 impl Client {
     pub(super) fn handle_invitation(&mut self, now: Time, door: Door, pass: Bytes) {
-        let passage =
-            || Passage { since: now, door: Some(door), pass: Some(pass), ..Passage::default() }.into();
-        self.moves.passage.get_or_insert_with(passage);
+        let relocation =
+            || Relocation { since: now, door: Some(door), pass: Some(pass), ..Relocation::default() }.into();
+        self.moves.relocation.get_or_insert_with(relocation);
     }
 
     pub(super) fn confirm(&mut self, (mark, arrived): Confirmations) {
-        if let Some(Passage { withheld, .. }) = self.moves.greeted() {
+        if let Some(Relocation { withheld, .. }) = self.moves.greeted() {
             return *withheld = (mark.or(withheld.0), arrived.or(withheld.1));
         }
         arrived.into_iter().for_each(|count| self.tether.handle_arrived(count));
@@ -102,17 +96,17 @@ impl Client {
 
     /// The gateway to which the driver should make the next connection.
     pub fn poll_invitation(&mut self) -> Option<Door> {
-        self.moves.passage.as_mut()?.door.take()
+        self.moves.relocation.as_mut()?.door.take()
     }
 
     /// Whether that connection is still wanted.
     pub fn is_moving(&self) -> bool {
-        self.moves.passage.is_some()
+        self.moves.relocation.is_some()
     }
 
     /// Its first message, once it stands.
     pub fn greet_next(&mut self) -> Option<Bytes> {
-        let greeting = Greeting::Move(self.tether.greet(self.moves.passage.as_mut()?.pass.take()?));
+        let greeting = Greeting::Move(self.tether.greet(self.moves.relocation.as_mut()?.pass.take()?));
         self.moves.has_tried = true;
         Some(encode(&FromClient::Hello(PROTOCOL_VERSION, encode(&greeting))))
     }
@@ -130,7 +124,7 @@ impl Client {
     /// present one: the driver then closes the old, and handles nothing more of it.
     pub fn handle_next_message(&mut self, now: Time, message: &[u8]) -> bool {
         self.bytes_received += message.len() as u64;
-        match self.moves.greeted().map(|passage| passage.read(message)) {
+        match self.moves.greeted().map(|relocation| relocation.read(message)) {
             Some(Ok(Some((schema, entity)))) => {
                 self.arrive(now, schema, entity);
                 return true;
@@ -143,9 +137,9 @@ impl Client {
 
     /// The next connection has failed. The client stays, or resumes if it has lost the present one too.
     pub fn abandon_move(&mut self, now: Time) {
-        let Some(passage) = self.moves.passage.take() else { return };
-        self.confirm(passage.withheld);
-        if passage.is_committed {
+        let Some(relocation) = self.moves.relocation.take() else { return };
+        self.confirm(relocation.withheld);
+        if relocation.is_committed {
             self.note_outage(now).is_closed = true;
         }
     }
@@ -153,7 +147,7 @@ impl Client {
     fn arrive(&mut self, now: Time, schema: Schema, entity: Option<EntityId>) {
         let tags = |schema: &Schema| Vec::from_iter(schema.kinds.iter().map(|kind| kind.tag));
         let has_same_kinds = self.schema.as_ref().is_some_and(|old| tags(&schema).starts_with(&tags(old)));
-        (self.moves.passage, self.moves.count) = (None, self.moves.count + 1);
+        (self.moves.relocation, self.moves.count) = (None, self.moves.count + 1);
         (self.parts, self.messages) = Default::default();
         self.tether.change_connection(now);
         let former = self.change_stream(schema);

@@ -3,10 +3,11 @@
 //! A *mark* tells the client that it has been sent every message up to a tick. Once it has answered, the seat forgets
 //! those. A client that neither sends messages nor is sent any costs nothing here.
 
+use crate::outbox;
 use cellmesh_wire::feed::Deed;
 use cellmesh_wire::play::ToClient;
 use cellmesh_wire::schema::{Priority, Rules};
-use cellmesh_wire::{EntityId, Tag, Tick, encode};
+use cellmesh_wire::{Tick, encode};
 
 use super::{Session, Stage};
 use crate::tickets::{Lookout, Seal, Ticket};
@@ -17,8 +18,6 @@ const PERIOD_S: f64 = 0.5;
 const PROMPT_MESSAGES: u64 = 16;
 /// How often a client without an entity gets a new ticket. Nothing else would stop it resuming for ever.
 const LOOKOUT_PERIOD_S: f64 = 5.0;
-const ARRIVED_TOPIC: Tag = Tag(2);
-const TICKET_TOPIC: Tag = Tag(3);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Mark {
@@ -102,18 +101,14 @@ impl Session {
             >= if ledger.next_arrived <= now { 1 } else { PROMPT_MESSAGES }
         {
             (ledger.arrived, ledger.next_arrived) = (arrived, now + period);
-            self.outbox.push(
-                Priority::High,
-                Some((EntityId(0), ARRIVED_TOPIC)),
-                encode(&ToClient::Arrived(arrived)),
-            );
+            self.outbox.push(Priority::High, Some(outbox::ARRIVED), encode(&ToClient::Arrived(arrived)));
         }
     }
 
     pub fn ticket(&self, now: Tick, rules: &Rules, seal: &Seal) -> Ticket {
         let lookout = (self.stage == Stage::Looking).then(|| Lookout {
             at: self.eye,
-            groups: self.groups.clone(),
+            channels: self.channels.clone(),
             expires: now + 2 * rules.ticks_in(LOOKOUT_PERIOD_S) + rules.grace_ticks(),
         });
         Ticket {
@@ -135,11 +130,7 @@ impl Session {
             self.ledger.ticket_due = now + rules.ticks_in(LOOKOUT_PERIOD_S);
         }
         let ticket = seal.sign(&self.ticket(now, rules, seal));
-        self.outbox.push(
-            Priority::High,
-            Some((EntityId(0), TICKET_TOPIC)),
-            encode(&ToClient::Ticket(ticket)),
-        );
+        self.outbox.push(Priority::High, Some(outbox::TICKET), encode(&ToClient::Ticket(ticket)));
         self.may_resume = true;
     }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 use cellmesh_wire::cache::prefetch_at;
 use cellmesh_wire::chunk::Chunk;
 use cellmesh_wire::entity::{Input, PlayerMessage};
-use cellmesh_wire::feed::{Deed, GroupId, Post, SeatReport};
+use cellmesh_wire::feed::{ChannelId, Deed, Post, SeatReport};
 use cellmesh_wire::play::{FULL_SPEED, FromClient, Greeting, INPUT_WINDOW, Uplink};
 use cellmesh_wire::schema::{Priority, Schema};
 use cellmesh_wire::transfer::Onward;
@@ -96,7 +96,7 @@ pub(crate) struct Session {
     is_introduced: bool,
     /// The zone's pace as it was last told.
     stretch: u16,
-    pub groups: Vec<GroupId>,
+    pub channels: Vec<ChannelId>,
     /// Why the game has ended the visit.
     pub verdict: Option<String>,
     /// When it ends even if messages still wait.
@@ -144,7 +144,7 @@ impl Session {
             round_trip: Duration::ZERO,
             is_introduced: false,
             stretch: FULL_SPEED,
-            groups: Vec::new(),
+            channels: Vec::new(),
             verdict: None,
             last_words_until: None,
             notices_taken: 0,

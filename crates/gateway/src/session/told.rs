@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use bytes::Bytes;
-use cellmesh_wire::backlog::{Backlog, Kept, MAX_GROUPS, Said};
+use cellmesh_wire::backlog::{Backlog, Kept, MAX_CHANNELS, Said};
 use cellmesh_wire::chronicle::Chronicle;
 use cellmesh_wire::entity::PlayerMessage;
-use cellmesh_wire::feed::{Address, GroupId, Notice, Post, Resumption};
+use cellmesh_wire::feed::{Address, ChannelId, Notice, Post, Resumption};
 use cellmesh_wire::letter::Stamp;
 use cellmesh_wire::play::{SUPERSEDED, ToClient};
 use cellmesh_wire::schema::{Delivery, Priority, Rules, Schema};
 use cellmesh_wire::transfer::Onward;
-use cellmesh_wire::{EntityId, SessionId, Tag, Tick, Time, encode};
+use cellmesh_wire::{EntityId, SessionId, Tick, Time, encode};
 
 use super::{Session, Stage};
 use crate::deeds::Deeds;
-use crate::outbox::{MAX_BACKLOG_BYTES, Outbox, Topic};
+use crate::outbox::{self, MAX_BACKLOG_BYTES, Outbox, Topic};
 
 /// How long a client may owe an acknowledgement.
 const STALL_PATIENCE: Duration = Duration::from_secs(60);
@@ -25,8 +25,8 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 /// The most notices that may wait for an earlier one.
 const MAX_EARLY_NOTICES: usize = 4096;
 
-/// Who is in each group.
-pub(crate) type Members = BTreeSet<(GroupId, SessionId)>;
+/// Who is in each channel.
+pub(crate) type Members = BTreeSet<(ChannelId, SessionId)>;
 
 /// A message, encoded once for all who get it.
 pub(crate) struct Told {
@@ -88,15 +88,17 @@ impl Session {
     }
 
     fn queue(&mut self, priority: Priority, topic: Option<Topic>, message: Bytes) {
-        if self.link.is_some() && self.verdict.is_none() && !self.outbox.is_overfull() {
-            self.outbox.push(priority, topic, message);
+        if self.link.is_some() && self.verdict.is_none() {
+            if !self.outbox.is_overfull() {
+                self.outbox.push(priority, topic, message);
+            }
             self.has_overflowed |= self.outbox.is_overfull();
         }
     }
 
     pub fn tell_stretch(&mut self, stretch: u16) {
         if self.is_streamed() && std::mem::replace(&mut self.stretch, stretch) != stretch {
-            self.queue(Priority::High, Some(Topic::default()), encode(&ToClient::Pace(stretch)));
+            self.queue(Priority::High, Some(outbox::PACE), encode(&ToClient::Pace(stretch)));
         }
     }
 
@@ -104,7 +106,7 @@ impl Session {
     pub fn note_round_trip(&mut self, round_trip: Duration) {
         self.round_trip = round_trip;
         if std::mem::take(&mut self.has_pinged) {
-            self.queue(Priority::High, Some((EntityId(0), Tag(1))), Self::word_of(round_trip));
+            self.queue(Priority::High, Some(outbox::ROUND_TRIP), Self::word_of(round_trip));
         }
     }
 
@@ -150,9 +152,9 @@ impl Session {
                 self.note_kept(stamp);
                 self.tell_anyway(&Told::new(schema, (from, stamp), message));
             }
-            Notice::Membership(group, is_in) => {
+            Notice::Membership(channel, is_in) => {
                 self.note_kept(stamp);
-                self.regroup(members, group, is_in);
+                self.set_membership(members, channel, is_in);
             }
             Notice::Spectate(at) => {
                 (self.eye, self.deeds) = (at, Deeds::default());
@@ -198,16 +200,17 @@ impl Session {
         self.ledger.newest_kept = self.ledger.newest_kept.max(stamp.tick);
     }
 
-    fn regroup(&mut self, members: &mut Members, group: GroupId, is_in: bool) {
-        self.groups.retain(|&each| each != group);
+    fn set_membership(&mut self, members: &mut Members, channel: ChannelId, is_in: bool) {
+        self.channels.retain(|&each| each != channel);
         if !is_in {
-            members.remove(&(group, self.id));
-        } else if self.groups.len() == MAX_GROUPS {
-            self.verdict
-                .get_or_insert_with(|| format!("the game put the player in more than {MAX_GROUPS} groups"));
+            members.remove(&(channel, self.id));
+        } else if self.channels.len() == MAX_CHANNELS {
+            self.verdict.get_or_insert_with(|| {
+                format!("the game put the player in more than {MAX_CHANNELS} channels")
+            });
         } else {
-            self.groups.push(group);
-            members.insert((group, self.id));
+            self.channels.push(channel);
+            members.insert((channel, self.id));
         }
     }
 
@@ -224,7 +227,7 @@ impl Session {
             return;
         }
         self.enter(stage);
-        backlog.groups.iter().for_each(|&group| self.regroup(members, group, true));
+        backlog.channels.iter().for_each(|&channel| self.set_membership(members, channel, true));
         let mut posts = chronicle.after(self.ledger.since).peekable();
         for Kept { from, stamp, said } in &backlog.kept {
             let place = (stamp.tick, *from, stamp.index);
@@ -236,7 +239,7 @@ impl Session {
             self.note_kept(*stamp);
             match said {
                 Said::Message(message) => self.tell(&Told::new(schema, (*from, *stamp), message.clone())),
-                &Said::Membership(group, is_in) => self.regroup(members, group, is_in),
+                &Said::Membership(channel, is_in) => self.set_membership(members, channel, is_in),
             }
         }
         posts.for_each(|post| self.retell(schema, post));
@@ -244,7 +247,7 @@ impl Session {
 
     fn retell(&mut self, schema: &Schema, post: &Post) {
         let is_for_it = match post.to {
-            Address::Group(group) => self.groups.contains(&group),
+            Address::Channel(channel) => self.channels.contains(&channel),
             to => to == Address::Zone,
         };
         if let (Notice::Message(message), true) = (&post.notice, is_for_it) {
@@ -254,7 +257,7 @@ impl Session {
 
     /// Why the connection must end, if it must.
     pub fn take_verdict(&mut self, now: Time, rules: &Rules) -> Option<String> {
-        if self.has_overflowed {
+        if self.has_overflowed || self.is_introduced && self.outbox.is_overfull() {
             return Some(format!(
                 "the client is too slow: its backlog of reliable messages passed {MAX_BACKLOG_BYTES} bytes"
             ));

@@ -18,7 +18,7 @@ const MAX_ENTITIES: usize = 16;
 const MAX_BYTES: usize = 16 << 10;
 
 #[derive(Debug)]
-struct Parcel {
+struct InFlight {
     handle: Handle,
     id: EntityId,
     bytes: usize,
@@ -30,7 +30,7 @@ struct Parcel {
 pub(super) struct Large {
     /// For the reliable stream.
     pub messages: Vec<Bytes>,
-    parcels: VecDeque<Parcel>,
+    parcels: VecDeque<InFlight>,
     taken: usize,
 }
 
@@ -55,7 +55,7 @@ impl Large {
         let mut bits = BitWriter::default();
         write_whole((track, layout), track.current(layout, table.frame), &mut bits);
         let entry = Bytes::copy_from_slice(bits.as_bytes());
-        self.parcels.push_back(Parcel { handle, id: track.id, bytes: entry.len(), after });
+        self.parcels.push_back(InFlight { handle, id: track.id, bytes: entry.len(), after });
         self.messages.push(encode(&ToClient::Large { handle, after, frame: table.frame, entry }));
         known.set_stage(Stage::Large);
         (known.sent, known.acknowledged) = (track.revision, track.revision);
@@ -71,7 +71,7 @@ impl Large {
     /// Lets updates name those again that the client has, once all that named them before have settled.
     pub fn thaw(&mut self, view: &mut View, settled: u32, now: Beat) {
         while self.taken > 0
-            && let Some(Parcel { handle, .. }) = self.parcels.pop_front_if(|parcel| parcel.after <= settled)
+            && let Some(InFlight { handle, .. }) = self.parcels.pop_front_if(|parcel| parcel.after <= settled)
         {
             self.taken -= 1;
             let known = &mut view.known[usize::from(handle)];

@@ -11,7 +11,7 @@ use cellmesh_wire::visit::{Claim, Expulsion, Identity, Login};
 use cellmesh_wire::{CellId, EntityId, SessionId, Tick};
 
 use super::Zone;
-use crate::passes::Gate;
+use crate::gate::Gate;
 use crate::session::{Ledger, Stage};
 use crate::tickets::{Pass, Ticket};
 
@@ -40,7 +40,7 @@ enum Aim {
 struct Approach {
     attempt: u32,
     entity: Option<EntityId>,
-    /// The groups of a client that has no entity.
+    /// The channels of a client that has no entity.
     backlog: Backlog,
 }
 
@@ -136,7 +136,7 @@ impl Zone {
         if let Some((eye, entity)) = bearings {
             session.eye = eye;
             session.expect_arrival();
-            let backlog = Backlog::of_groups(lookout.map(|lookout| lookout.groups).unwrap_or_default());
+            let backlog = Backlog::of_channels(lookout.map(|lookout| lookout.channels).unwrap_or_default());
             let aim = Aim::Approach(Approach { attempt: resume.attempt, entity, backlog }.into());
             let next = self.next_errands + APPROACH_FRAMES * i64::from(self.rules.update_every);
             self.pursuits.push(Pursuit { session: id, aim, next });
@@ -145,7 +145,7 @@ impl Zone {
         match lookout.filter(|_| self.chronicle.parting(visit).is_none()) {
             Some(lookout) => {
                 session.eye = lookout.at;
-                let backlog = Backlog::of_groups(lookout.groups);
+                let backlog = Backlog::of_channels(lookout.channels);
                 session.catch_up((schema, &self.chronicle), &mut self.members, Stage::Looking, &backlog);
             }
             None => self.pursue(id, Aim::Claim(resume.attempt, false)),

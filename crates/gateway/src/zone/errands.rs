@@ -53,7 +53,7 @@ impl Zone {
                 .send(session.id, |cell, deed| self.errands.entry(cell).or_default().deeds.push(deed));
         });
         for session in over.into_iter().filter_map(|id| self.sessions.remove(id)) {
-            session.groups.into_iter().for_each(|group| _ = self.members.remove(&(group, session.id)));
+            session.channels.into_iter().for_each(|channel| _ = self.members.remove(&(channel, session.id)));
             self.editions.leave(session.edition);
             if self.resumed.get(&session.identity.visit) == Some(&session.id) {
                 self.resumed.remove(&session.identity.visit);

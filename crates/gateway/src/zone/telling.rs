@@ -26,10 +26,12 @@ impl Zone {
                 continue;
             };
             match to {
-                Address::Group(group) => {
+                Address::Channel(channel) => {
                     let told = Told::new(schema, (from, stamp), message);
-                    for (_, id) in
-                        self.members.range((group, Default::default())..).take_while(|each| each.0 == group)
+                    for (_, id) in self
+                        .members
+                        .range((channel, Default::default())..)
+                        .take_while(|each| each.0 == channel)
                     {
                         self.sessions.get(*id).into_iter().for_each(|session| session.tell(&told));
                     }

@@ -1,8 +1,9 @@
 //! A gateway in a world of one cell, whose feeds a test writes by hand.
 
 use cellmesh_gateway::Gateway;
-use cellmesh_wire::control::{Door, FromMaster, Roster, World};
+use cellmesh_wire::control::{Door, FromMaster};
 use cellmesh_wire::node::{Node, Peer};
+use cellmesh_wire::roster::{Roster, World};
 use cellmesh_wire::schema::Schema;
 use cellmesh_wire::{CellId, GatewayId, Tempo, Time, encode};
 

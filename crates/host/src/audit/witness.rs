@@ -53,6 +53,10 @@ impl Witness {
     /// Returns whether it is kept.
     pub fn handle_segment(&mut self, me: CellId, permit: Permit, sealed: Sworn, segment: Segment) -> bool {
         let ward = self.wards.entry(permit.host).or_default();
+        // The state of a new life must not take the place of the old one's before that is inherited.
+        if ward.has_restarted && ward.last_seal.as_ref().is_some_and(|last| last.life != sealed.life) {
+            return false;
+        }
         let Some(number) = seal_of(&sealed)
             .filter(|seal| seal.body == hash(&segment.body))
             .map(|seal| seal.number)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use cellmesh_wire::{CellId, PROTOCOL_VERSION, Tick, Time};
+use cellmesh_wire::{CellId, MESH_VERSION, Tick, Time};
 
 use super::Host;
 use crate::applicant::KNOCK_BYTES;
@@ -123,8 +123,8 @@ impl Host {
         }
         match plain {
             Plain::Knock { version, sent, permit, .. } if length >= KNOCK_BYTES => {
-                let reason = if version != PROTOCOL_VERSION {
-                    Some(format!("the world speaks protocol {PROTOCOL_VERSION}, and this host {version}"))
+                let reason = if version != MESH_VERSION {
+                    Some(format!("the world speaks protocol {MESH_VERSION}, and this host {version}"))
                 } else if !permit.is_from(self.world.permit.founder, &self.pen.reader.notary) {
                     Some("the permit is from another founder than this world's".into())
                 } else if self.members.expelled.contains_key(&permit.host) {
@@ -181,7 +181,11 @@ impl Host {
                 self.beacons.hurry(self.machine.tick, self.ticks_in(REPAIR_S));
             }
         } else if self.leaving_since.is_none() {
-            let is_news = self.members.get(host).is_some_and(|own| own.serial <= serial);
+            // One card a tick, or a flood of these would take the serial into the future, where no peer believes it.
+            let is_news = self
+                .members
+                .get(host)
+                .is_some_and(|own| own.serial <= serial && own.serial < self.machine.tick);
             let Some(card) = (if is_news { Some(self.sign_card()) } else { self.own_card() }) else { return };
             self.links.send(from, Word::Members(vec![card.clone()], Vec::new()));
             if is_news {
@@ -228,7 +232,7 @@ impl Host {
     pub(super) fn handle_echo(&mut self, from: CellId, sent: Time, theirs: Time, claim: Claim) {
         if self.doorman.gossip.remove(&from) == Some(sent) && self.members.is_up(from) {
             self.doorman.contact = None;
-            self.clock.record(sent, theirs, self.now);
+            self.clock.record(from, sent, theirs, self.now);
             self.ring.sample(Claim { host: from, ..claim }, &mut self.links);
         }
     }

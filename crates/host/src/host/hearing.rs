@@ -1,6 +1,7 @@
 //! What a host does with each word of another. A share of what others sign is passed to their witnesses, so a host that
 //! tells different peers different things cannot know which will be compared.
 
+use crate::members::MAX_HOSTS;
 use std::collections::hash_map::Entry;
 
 use cellmesh_wire::feed::{Address, Notice};
@@ -12,7 +13,7 @@ use crate::audit::{Evidence, Matter, Proof};
 use crate::beacons::Ranges;
 use crate::log::{Input, Record};
 use crate::machine::FRESH_S;
-use crate::ring::Arc;
+use crate::ring::KeyRange;
 use crate::statement::{Beacon, Says, Signed, Sworn};
 use crate::words::{Note, Routed, Word};
 
@@ -68,8 +69,11 @@ impl Host {
             Word::Echo(sent, theirs, claim) => self.handle_echo(from, sent, theirs, claim),
             Word::Summary(summary) => self.handle_summary(from, &summary),
             Word::Members(cards, downs) => {
-                cards.into_iter().for_each(|card| _ = self.handle_card(card));
-                downs.into_iter().for_each(|(host, serial)| self.handle_down(from, host, serial));
+                cards.into_iter().take(MAX_HOSTS).for_each(|card| _ = self.handle_card(card));
+                downs
+                    .into_iter()
+                    .take(MAX_HOSTS)
+                    .for_each(|(host, serial)| self.handle_down(from, host, serial));
             }
             Word::Segment(segment) => self.handle_segment(from, segment),
             // A ward could crowd out others' tips with true ones of its own.
@@ -105,6 +109,7 @@ impl Host {
             (Note::Broadcast(_), _, Some(sworn)) => self.handle_statement(from, sworn),
             (&Note::Down(host, serial), ..) => self.handle_down(from, host, serial),
             (Note::Seek(_, claim), ..) if !self.members.is_up(claim.host) => {}
+            (Note::Enlist(_), ..) if !self.members.is_up(routed.origin) => {}
             (note, _, sworn) => {
                 if let (Note::Subscribe(_), Some(sworn), Some(hops)) = (note, &sworn, routed.hops) {
                     self.probe(Probe::Reached(hops));
@@ -147,7 +152,8 @@ impl Host {
                 self.inputs.push(Input::Heard(sworn.signed))
             }
             Says::Post(post) if is_fresh && self.is_new(&sworn) => {
-                let is_for_all = matches!(post.to, Address::Group(_) | Address::Zone | Address::Near { .. });
+                let is_for_all =
+                    matches!(post.to, Address::Channel(_) | Address::Zone | Address::Near { .. });
                 if is_for_all && matches!(post.notice, Notice::Message(_)) {
                     self.view.tell((**post).clone());
                 }
@@ -179,7 +185,7 @@ impl Host {
         if let Some(lit) =
             met.filter(|lit| is_fresh && lit.made < sworn.tick).min_by_key(|lit| !lit.beacon.has_player)
         {
-            let key = Arc::of(self.ring.curve.key(lit.beacon.centre));
+            let key = KeyRange::of(self.ring.curve.key(lit.beacon.centre));
             let holders =
                 [key, key.opposite()].map(|key| self.ring.holder(key.first).filter(|&host| host != self.me));
             self.suspicion.expect_introductions(now, (sworn.host, beacon.entity, sworn.tick), holders);

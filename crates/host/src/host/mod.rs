@@ -25,9 +25,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use cellmesh_cell::{Cell, Logic};
 use cellmesh_gateway::Gateway;
-use cellmesh_wire::control::{Door, FromMaster, Roster, World};
-use cellmesh_wire::feed::{Errands, GroupId};
+use cellmesh_wire::control::{Door, FromMaster};
+use cellmesh_wire::feed::{ChannelId, Errands};
 use cellmesh_wire::node::{Action, Node, Peer};
+use cellmesh_wire::roster::{Roster, World};
 use cellmesh_wire::schema::Schema;
 use cellmesh_wire::{CellId, EntityId, GatewayId, SessionId, Tempo, Tick, Time, Timetable, decode, encode};
 use glam::DVec3;
@@ -151,8 +152,8 @@ pub struct Host {
     audience: Audience,
     view: View,
     shipping: Shipping,
-    /// The groups that this host's players are in.
-    groups: BTreeSet<(GroupId, SessionId)>,
+    /// The channels that this host's players are in.
+    channels: BTreeSet<(ChannelId, SessionId)>,
     /// Hashes of the posts and far queries that have lately come, as each comes several ways.
     recent: FxHashMap<u64, Tick>,
     /// When an update of each host was last written to the log, if that was lately.
@@ -230,7 +231,7 @@ impl Host {
             audience: Audience::default(),
             view: View::default(),
             shipping: Shipping::default(),
-            groups: BTreeSet::new(),
+            channels: BTreeSet::new(),
             recent: FxHashMap::default(),
             noted: FxHashMap::default(),
             chain: Chain::new(first - 1, *permit, state),
@@ -291,11 +292,6 @@ impl Host {
     /// Whether it has a ghost of an entity for its players.
     pub fn sees(&self, id: EntityId) -> bool {
         self.view.has(id)
-    }
-
-    /// Whether it takes another to be up.
-    pub fn takes_for_up(&self, host: CellId) -> bool {
-        self.members.is_up(host)
     }
 
     /// Its gateway, and the time to tell that.

@@ -2,7 +2,7 @@
 
 use super::Host;
 use crate::beacons::Ranges;
-use crate::ring::Arc;
+use crate::ring::KeyRange;
 
 /// A beacon that is younger than this may be on its way.
 const UNDER_WAY_S: f64 = 0.4;
@@ -22,7 +22,7 @@ pub fn is_directory_whole(hosts: &[&Host]) -> bool {
         let mut settled =
             host.beacons.0.values().filter(|lit| host.machine.tick - lit.made > host.ticks_in(UNDER_WAY_S));
         settled.all(|lit| {
-            let key = Arc::of(host.ring.curve.key(lit.beacon.centre));
+            let key = KeyRange::of(host.ring.curve.key(lit.beacon.centre));
             [(false, key), (true, key.opposite())].into_iter().all(|(is_second, key)| {
                 let stores = |is_subscription| {
                     let holder = ranges.iter().find(|each| each.0.has(key.first));

@@ -22,7 +22,7 @@ use crate::words::{Note, Word};
 
 /// How often placement is judged, and the cell is told who is up.
 const PLACEMENT_S: f64 = 0.25;
-/// How often a host says again that it has a player in a group.
+/// How often a host says again that it has a player in a channel.
 const ENLISTING_S: f64 = 4.0;
 /// How long the next beacon may take to come.
 const RENEWAL_DELAY_S: f64 = 0.5;
@@ -174,14 +174,14 @@ impl Host {
     fn pass_on(&mut self, post: &Post) {
         let sign = || self.pen.sign(self.machine.tick, Says::Post(post.clone().into())).signed;
         match (post.to, &post.notice) {
-            (Address::Player(session, _), &Notice::Membership(group, false)) => {
-                _ = self.groups.remove(&(group, session))
+            (Address::Player(session, _), &Notice::Membership(channel, false)) => {
+                _ = self.channels.remove(&(channel, session))
             }
-            (Address::Player(session, _), &Notice::Membership(group, true)) => {
-                self.groups.insert((group, session));
-                self.ring.send(Note::Enlist(group), &mut self.links);
+            (Address::Player(session, _), &Notice::Membership(channel, true)) => {
+                self.channels.insert((channel, session));
+                self.ring.send(Note::Enlist(channel), &mut self.links);
             }
-            (Address::Group(_), _) => self.ring.send(Note::Tell(sign()), &mut self.links),
+            (Address::Channel(_), _) => self.ring.send(Note::Tell(sign()), &mut self.links),
             (Address::Zone, _) => self.ring.send(Note::Broadcast(sign()), &mut self.links),
             (Address::Near { at, .. }, Notice::Message(message)) => {
                 let Some(Delivery::IndirectDiscrete(range)) =
@@ -227,11 +227,11 @@ impl Host {
             self.forget_recent(now - self.ticks_in(FRESH_S.0) - 1);
             let seats = self.machine.cell.entities().filter_map(|entity| Some(entity.seat.as_ref()?.session));
             let seats: Vec<_> = seats.collect();
-            // A seat may be between two entities, in a message, so a group is only dropped with the last player.
-            self.groups.retain(|_| !seats.is_empty() || self.gateway.report().players > 0);
-            let mut groups: Vec<_> = self.groups.iter().map(|each| each.0).collect();
-            groups.dedup();
-            groups.into_iter().for_each(|group| self.ring.send(Note::Enlist(group), &mut self.links));
+            // A seat may be between two entities, in a message, so a channel is only dropped with the last player.
+            self.channels.retain(|_| !seats.is_empty() || self.gateway.report().players > 0);
+            let mut channels: Vec<_> = self.channels.iter().map(|each| each.0).collect();
+            channels.dedup();
+            channels.into_iter().for_each(|channel| self.ring.send(Note::Enlist(channel), &mut self.links));
         }
         if let Some(since) = self.leaving_since {
             let is_empty =

@@ -149,6 +149,10 @@ impl Host {
 
     fn expel(&mut self, conviction: Conviction) {
         let (host, evidence) = (conviction.evidence.host(), &*conviction.evidence);
+        // A founder who has lost the list of those admitted may have given one number twice.
+        if self.members.permit_of(host).is_some_and(|permit| permit.key != evidence.permit.key) {
+            return;
+        }
         if host == self.me {
             return self.end =
                 self.end.take().or(Some(Err(format!("this host has been expelled for {conviction}"))));

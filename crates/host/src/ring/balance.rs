@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::curve::{Arc, RingKey};
+use super::curve::{KeyRange, RingKey};
 
 /// A host asks for help with this many times the mean, and with at least so many notes a second.
 const HEAVY: (f64, f64) = (1.5, 30.0);
@@ -36,7 +36,7 @@ impl Balance {
     }
 
     /// The key that halves the work, if there is too much.
-    pub fn split(&self, range: Arc, mean: f64) -> Option<RingKey> {
+    pub fn split(&self, range: KeyRange, mean: f64) -> Option<RingKey> {
         if self.rest_s > 0 || self.load < HEAVY.1.max(HEAVY.0 * mean) {
             return None;
         }

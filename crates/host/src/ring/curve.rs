@@ -15,13 +15,13 @@ const MOST_ACROSS: u32 = 11;
 
 /// The keys from one to another, both included, going round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Arc {
+pub(crate) struct KeyRange {
     pub first: RingKey,
     /// How far the last is from that.
     pub span: u32,
 }
 
-impl Arc {
+impl KeyRange {
     pub const ALL: Self = Self { first: 0, span: u32::MAX };
 
     pub fn of(key: RingKey) -> Self {
@@ -71,7 +71,7 @@ impl Curve {
     }
 
     /// Arcs that between them have the key of every point of a region.
-    pub fn cover(&self, region: Region) -> Vec<Arc> {
+    pub fn cover(&self, region: Region) -> Vec<KeyRange> {
         let (from, to) = (region.from.truncate(), (region.from + region.way * region.length).truncate());
         let (low, high) =
             (self.square_of(from.min(to) - region.radius), self.square_of(from.max(to) + region.radius));
@@ -93,7 +93,7 @@ impl Curve {
             let is_edge = [x, y].iter().any(|part| [0, last].contains(part));
             if leaves && is_edge || flat.is_near(middle.extend(0.0), side * std::f64::consts::FRAC_1_SQRT_2) {
                 let span = (1 << (2 * shift)) - 1;
-                arcs.push(Arc { first: hilbert([x << shift, y << shift]) & !span, span });
+                arcs.push(KeyRange { first: hilbert([x << shift, y << shift]) & !span, span });
             }
         }
         arcs
@@ -135,7 +135,7 @@ mod tests {
     fn a_cover_has_the_key_of_every_point_of_its_region_within_the_bounds_or_not() {
         let curve = Curve { low: DVec2::ZERO, per_unit: 65.536 };
         for seed in 0..5000 {
-            let draw = |purpose| (of_words(&[seed, purpose]) >> 11) as f64 / (1u64 << 53) as f64;
+            let draw = |purpose| cellmesh_wire::hash::share(of_words(&[seed, purpose]));
             let way = |purpose| DVec2::from_angle(draw(purpose) * 7.0).extend(0.0);
             let from = DVec3::new(draw(0), draw(1), 0.5) * 1600.0 - 300.0;
             let region = Region {

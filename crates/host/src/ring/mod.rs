@@ -12,13 +12,13 @@ mod store;
 mod table;
 
 use std::collections::BTreeMap;
-use std::sync::Arc as Shared;
+use std::sync::Arc;
 
 use cellmesh_wire::schema::Schema;
 use cellmesh_wire::{CellId, EntityId, Tick};
 
 use self::balance::Balance;
-pub(crate) use self::curve::{Arc, Curve, RingKey, disc};
+pub(crate) use self::curve::{Curve, KeyRange, RingKey, disc};
 use self::samples::Samples;
 pub(crate) use self::store::Held;
 use self::store::Store;
@@ -42,14 +42,14 @@ const FIRST_STRIDE: u32 = 0x9e37_79b9;
 
 pub(crate) struct Ring {
     me: CellId,
-    schema: Shared<Schema>,
+    schema: Arc<Schema>,
     pub curve: Curve,
     table: Table,
     samples: Samples,
     balance: Balance,
     store: Store,
     /// The range for which that is.
-    held: Arc,
+    held: KeyRange,
     /// The pings that each watched neighbour owes.
     watched: BTreeMap<CellId, u8>,
     beats: u64,
@@ -57,7 +57,7 @@ pub(crate) struct Ring {
 }
 
 impl Ring {
-    pub fn new(me: CellId, schema: Shared<Schema>, now: Tick) -> Self {
+    pub fn new(me: CellId, schema: Arc<Schema>, now: Tick) -> Self {
         let table = Table::new(me, me.0.wrapping_mul(FIRST_STRIDE));
         let (samples, balance, store, watched, beats) = Default::default();
         Self {
@@ -95,7 +95,7 @@ impl Ring {
 
     /// The key after the last known start up to one.
     pub fn start_before(&self, key: RingKey) -> RingKey {
-        self.table.split(Arc::of(key), |_| false).first().map_or(key, |part| part.1.wrapping_add(1))
+        self.table.split(KeyRange::of(key), |_| false).first().map_or(key, |part| part.1.wrapping_add(1))
     }
 
     pub fn neighbours(&self) -> Vec<CellId> {
@@ -159,7 +159,7 @@ impl Ring {
             self.balance.rest(f64::from(load) / 2.0);
             self.table.learn(
                 self.now,
-                Claim { host: from, range: Arc::of(key.wrapping_sub(1)), load, as_of: Tick::LONG_AGO },
+                Claim { host: from, range: KeyRange::of(key.wrapping_sub(1)), load, as_of: Tick::LONG_AGO },
                 Use::Cache,
             );
             self.move_to(key, links);

@@ -1,11 +1,11 @@
 //! Bringing a note to the holders of its keys, and what they do with it.
 
 use cellmesh_wire::CellId;
-use cellmesh_wire::feed::{Address, GroupId};
+use cellmesh_wire::feed::{Address, ChannelId};
 use cellmesh_wire::hash::of_bytes;
 
 use super::table::Use;
-use super::{Arc, Claim, Held, Ring, disc};
+use super::{Claim, Held, KeyRange, Ring, disc};
 use crate::beacons::Ranges;
 use crate::link::Links;
 use crate::statement::{Says, Sworn};
@@ -15,16 +15,16 @@ use crate::words::{Note, Occasion, Routed, Word};
 const FUEL: u8 = 16;
 /// A broadcast is cut into about so many parts at each host, so that none sends it to all that it knows.
 const FAN_OUT: usize = 5;
-/// For how long a host is taken to have a player in a group.
+/// For how long a host is taken to have a player in a channel.
 pub(crate) const ENLISTED_S: f64 = 10.0;
 
-fn group_key(group: GroupId) -> Arc {
-    Arc::of(of_bytes(0, &group) as u32)
+fn channel_key(channel: ChannelId) -> KeyRange {
+    KeyRange::of(of_bytes(0, &channel) as u32)
 }
 
 impl Ring {
     /// The keys that a note is for.
-    fn cover(&self, note: &Note, is_second: bool) -> Vec<Arc> {
+    fn cover(&self, note: &Note, is_second: bool) -> Vec<KeyRange> {
         let ranges = Ranges(&self.schema);
         let arcs = match (note, note.signed().and_then(|signed| signed.read()).map(|it| it.says)) {
             (Note::Subscribe(_), Some(Says::Beacon(it))) => {
@@ -35,12 +35,12 @@ impl Ring {
                 self.curve.cover(it.query.region(ranges.search_margin()))
             }
             (Note::Tell(_), Some(Says::Post(post))) => match post.to {
-                Address::Group(group) => vec![group_key(group)],
+                Address::Channel(channel) => vec![channel_key(channel)],
                 _ => Vec::new(),
             },
-            (&Note::Enlist(group), _) => vec![group_key(group)],
-            (&Note::Seek(key, _), _) => vec![Arc::of(key)],
-            (Note::Broadcast(_) | Note::Down(..), _) => vec![Arc::ALL],
+            (&Note::Enlist(channel), _) => vec![channel_key(channel)],
+            (&Note::Seek(key, _), _) => vec![KeyRange::of(key)],
+            (Note::Broadcast(_) | Note::Down(..), _) => vec![KeyRange::ALL],
             _ => Vec::new(),
         };
         arcs.into_iter().map(|arc| if is_second { arc.opposite() } else { arc }).collect()
@@ -54,7 +54,7 @@ impl Ring {
             origin: self.me,
             hops: Some(0),
             fuel: FUEL,
-            arc: Arc { first: starts.0, ..Arc::ALL },
+            arc: KeyRange { first: starts.0, ..KeyRange::ALL },
             starts,
         }
     }
@@ -147,8 +147,8 @@ impl Ring {
                 );
             }
             (Note::Tell(signed), Some((sworn, Says::Post(post)))) => {
-                let hosts = if let Address::Group(group) = post.to {
-                    self.store.members_of(group)
+                let hosts = if let Address::Channel(channel) = post.to {
+                    self.store.members_of(channel)
                 } else {
                     Vec::new()
                 };
@@ -159,9 +159,10 @@ impl Ring {
                         .map(|host| (host, Word::Said(signed.clone()))),
                 );
             }
-            (&Note::Enlist(group), _) => self
-                .store
-                .enlist((routed.origin, is_second, group), self.now + self.schema.rules.ticks_in(ENLISTED_S)),
+            (&Note::Enlist(channel), _) => self.store.enlist(
+                (routed.origin, is_second, channel),
+                self.now + self.schema.rules.ticks_in(ENLISTED_S),
+            ),
             (&Note::Seek(_, claim), _) if claim.host != self.me => {
                 self.tell_claims(claim.host, Occasion::Found, links);
                 self.table.learn(self.now, Claim { as_of: claim.as_of - 1, ..claim }, Use::None);

@@ -52,7 +52,7 @@ mod tests {
     use cellmesh_wire::Tick;
 
     use super::*;
-    use crate::ring::Arc;
+    use crate::ring::KeyRange;
 
     #[test]
     fn a_share_of_the_hosts_is_not_a_share_of_the_keys() {
@@ -60,7 +60,7 @@ mod tests {
         for host in 1..=31 {
             samples.add(Claim {
                 host: CellId(host),
-                range: Arc::of(5000 + 10 * host),
+                range: KeyRange::of(5000 + 10 * host),
                 load: 0,
                 as_of: Tick(0),
             });

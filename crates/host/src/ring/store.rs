@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cellmesh_wire::chunk::Region;
-use cellmesh_wire::feed::GroupId;
+use cellmesh_wire::feed::ChannelId;
 use cellmesh_wire::{CellId, EntityId, Tick};
 use glam::DVec3;
 
@@ -40,7 +40,7 @@ impl Held {
 pub(super) struct Store {
     subscriptions: BTreeMap<Name<EntityId>, Held>,
     publications: BTreeMap<Name<EntityId>, Held>,
-    groups: BTreeMap<Name<GroupId>, Tick>,
+    channels: BTreeMap<Name<ChannelId>, Tick>,
 }
 
 fn has_room<K: Ord + Default, T>(table: &BTreeMap<Name<K>, T>, name: &Name<K>) -> bool {
@@ -115,26 +115,26 @@ impl Store {
         )
     }
 
-    pub fn enlist(&mut self, name: Name<GroupId>, expires: Tick) {
-        if has_room(&self.groups, &name) {
-            self.groups.insert(name, expires);
+    pub fn enlist(&mut self, name: Name<ChannelId>, expires: Tick) {
+        if has_room(&self.channels, &name) {
+            self.channels.insert(name, expires);
         }
     }
 
-    pub fn members_of(&self, group: GroupId) -> Vec<CellId> {
-        distinct(self.groups.keys().filter(|name| name.2 == group).map(|name| name.0))
+    pub fn members_of(&self, channel: ChannelId) -> Vec<CellId> {
+        distinct(self.channels.keys().filter(|name| name.2 == channel).map(|name| name.0))
     }
 
     pub fn expire(&mut self, now: Tick) {
         self.subscriptions.retain(|_, held| held.expires > now);
         self.publications.retain(|_, held| held.expires > now);
-        self.groups.retain(|_, expires| *expires > now);
+        self.channels.retain(|_, expires| *expires > now);
     }
 
     /// Gives all as notes, each with its origin and copy, and keeps those for which `stays` says so.
     pub fn review(&mut self, mut stays: impl FnMut(CellId, bool, Note) -> bool) {
         self.subscriptions.retain(|name, held| stays(name.0, name.1, Note::Subscribe(held.signed.clone())));
         self.publications.retain(|name, held| stays(name.0, name.1, Note::Publish(held.signed.clone())));
-        self.groups.retain(|name, _| stays(name.0, name.1, Note::Enlist(name.2)));
+        self.channels.retain(|name, _| stays(name.0, name.1, Note::Enlist(name.2)));
     }
 }

@@ -6,7 +6,7 @@ use cellmesh_wire::{CellId, Tick};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::curve::{Arc, RingKey};
+use super::curve::{KeyRange, RingKey};
 
 /// How many are kept on each side. The ring holds until all on one side die together, and then mends by gossip.
 const NEIGHBOURS: usize = 4;
@@ -17,7 +17,7 @@ const CACHED: usize = 40;
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Claim {
     pub host: CellId,
-    pub range: Arc,
+    pub range: KeyRange,
     /// Notes and introductions a second.
     pub load: u32,
     pub as_of: Tick,
@@ -63,8 +63,8 @@ impl Table {
         self.sort();
     }
 
-    pub fn range(&self) -> Arc {
-        Arc { first: self.start, span: self.order.get(1).map_or(u32::MAX, |next| next.0 - 1) }
+    pub fn range(&self) -> KeyRange {
+        KeyRange { first: self.start, span: self.order.get(1).map_or(u32::MAX, |next| next.0 - 1) }
     }
 
     pub fn get(&self, host: CellId) -> Option<&Claim> {
@@ -117,7 +117,7 @@ impl Table {
     /// A host has itself said where its range starts.
     pub fn correct(&mut self, now: Tick, host: CellId, start: RingKey) {
         if let Some(&known) = self.get(host).filter(|known| known.range.first != start) {
-            self.learn(now, Claim { range: Arc::of(start), as_of: now, ..known }, Use::None);
+            self.learn(now, Claim { range: KeyRange::of(start), as_of: now, ..known }, Use::None);
         }
     }
 
@@ -134,7 +134,11 @@ impl Table {
 
     /// Cuts an arc where known ranges start. Each part goes to the last known host that starts no later, with where that
     /// does. `passes_over` leaves hosts out, for fewer parts; the successor must be among those that are left.
-    pub fn split(&self, arc: Arc, mut passes_over: impl FnMut(usize) -> bool) -> Vec<(CellId, RingKey, Arc)> {
+    pub fn split(
+        &self,
+        arc: KeyRange,
+        mut passes_over: impl FnMut(usize) -> bool,
+    ) -> Vec<(CellId, RingKey, KeyRange)> {
         let kept = self.order.iter().enumerate().filter(|&(place, _)| place < 2 || !passes_over(place));
         let order: Vec<_> = kept.map(|each| *each.1).collect();
         let (mut parts, mut first, mut left) = (Vec::new(), arc.first, u64::from(arc.span) + 1);
@@ -142,7 +146,11 @@ impl Table {
             let next = order.partition_point(|each| each.0 <= self.offset(first));
             let end = order.get(next).map_or(1 << 32, |each| u64::from(each.0));
             let (length, (offset, host)) = (left.min(end - u64::from(self.offset(first))), order[next - 1]);
-            parts.push((host, self.start.wrapping_add(offset), Arc { first, span: (length - 1) as u32 }));
+            parts.push((
+                host,
+                self.start.wrapping_add(offset),
+                KeyRange { first, span: (length - 1) as u32 },
+            ));
             (first, left) = (first.wrapping_add(length as u32), left - length);
         }
         parts

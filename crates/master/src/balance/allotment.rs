@@ -23,7 +23,7 @@ pub(super) struct Demand<'a> {
 }
 
 /// A cell that lodgers may use.
-struct Host {
+struct Landlord {
     cell: CellId,
     load: f64,
     masts: usize,
@@ -143,31 +143,35 @@ impl Demand<'_> {
             allotment[grape].splice(..0, free.drain(..missing));
         }
 
-        let mut hosts: Vec<_> = free.iter().map(|&cell| Host { cell, load: 0.0, masts: 0 }).collect();
+        let mut landlords: Vec<_> = free.iter().map(|&cell| Landlord { cell, load: 0.0, masts: 0 }).collect();
         for spares_the_least in [true, false] {
-            if hosts.is_empty() {
+            if landlords.is_empty() {
                 for (grape, cells) in allotment.iter().enumerate() {
                     let open = cells.iter().skip(if spares_the_least { self.least(grape) } else { 0 });
                     let load = self.loads[grape] / cells.len() as f64;
-                    hosts.extend(open.map(|&cell| Host { cell, load, masts: 1 }));
+                    landlords.extend(open.map(|&cell| Landlord { cell, load, masts: 1 }));
                 }
             }
         }
         let slack = LODGER_SLACK * self.fair_load();
         for (placed, &grape) in lodgers.iter().enumerate() {
-            let lightest = (0..hosts.len()).min_by(|&a, &b| {
-                hosts[a].load.total_cmp(&hosts[b].load).then(hosts[a].masts.cmp(&hosts[b].masts))
+            let lightest = (0..landlords.len()).min_by(|&a, &b| {
+                landlords[a]
+                    .load
+                    .total_cmp(&landlords[b].load)
+                    .then(landlords[a].masts.cmp(&landlords[b].masts))
             });
             let Some(lightest) = lightest else { break };
-            let must_fill = hosts.iter().filter(|host| host.masts == 0).count() >= lodgers.len() - placed;
-            let kept = hosts.iter().position(|host| {
-                present[grape].contains(&host.cell)
-                    && host.load <= hosts[lightest].load + slack
-                    && (host.masts == 0 || !must_fill)
+            let must_fill =
+                landlords.iter().filter(|landlord| landlord.masts == 0).count() >= lodgers.len() - placed;
+            let kept = landlords.iter().position(|landlord| {
+                present[grape].contains(&landlord.cell)
+                    && landlord.load <= landlords[lightest].load + slack
+                    && (landlord.masts == 0 || !must_fill)
             });
-            let host = &mut hosts[kept.unwrap_or(lightest)];
-            (host.load, host.masts) = (host.load + self.loads[grape], host.masts + 1);
-            allotment[grape].push(host.cell);
+            let landlord = &mut landlords[kept.unwrap_or(lightest)];
+            (landlord.load, landlord.masts) = (landlord.load + self.loads[grape], landlord.masts + 1);
+            allotment[grape].push(landlord.cell);
         }
         allotment
     }

@@ -47,7 +47,7 @@ impl Desk {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Desks {
+pub(super) struct Customs {
     pub all: BTreeMap<ZoneId, Desk>,
     /// Whether there may be something new to decide.
     pub has_news: bool,
@@ -94,7 +94,7 @@ impl Decisions {
     }
 }
 
-impl Desks {
+impl Customs {
     /// One that is new has no travellers, and that need not be asked.
     pub fn open(&mut self, zone: &ZoneId, is_new: bool) {
         self.all.insert(zone.clone(), Desk { findings: is_new.then(Findings::default), ..Desk::default() });

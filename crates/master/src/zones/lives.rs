@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use cellmesh_wire::checkpoint::Checkpoint;
-use cellmesh_wire::control::{FromMaster, Roster};
+use cellmesh_wire::control::FromMaster;
 use cellmesh_wire::node::Node;
+use cellmesh_wire::roster::Roster;
 use cellmesh_wire::zones::{MAX_ZONES, ZoneId};
 use cellmesh_wire::{Time, hash};
 

@@ -20,12 +20,13 @@ mod staffing;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use cellmesh_wire::control::{REPORT_PERIOD_S, ToMaster, World};
+use cellmesh_wire::control::{REPORT_PERIOD_S, ToMaster};
 use cellmesh_wire::node::{Node, Peer};
+use cellmesh_wire::roster::World;
 use cellmesh_wire::zones::{ZoneId, ZoneRule, rule_for};
 use cellmesh_wire::{CellId, Time};
 
-use self::customs::Desks;
+use self::customs::Customs;
 use self::joint::Joint;
 use self::staffing::Promise;
 use crate::master::{Master, Refusal};
@@ -51,7 +52,7 @@ struct Other {
     /// When it was made, or last had a player or a traveller.
     used_at: Time,
     promised: Option<Promise>,
-    /// The guest to drain once the cell that has been asked for in its place runs.
+    /// The recruit to drain once the cell that has been asked for in its place runs.
     replaced: Option<CellId>,
     /// The gateways' links on which it has asked what they know.
     greeted: BTreeSet<Peer>,
@@ -66,7 +67,7 @@ pub(crate) struct Zones {
     /// In the others: what is for the first zone's master to deal with, and who has said it.
     upward: Vec<(Peer, ToMaster)>,
     /// In the others: whether a cell can be had in the place of the last.
-    pub has_hosts: bool,
+    pub has_recruiters: bool,
 
     rules: Vec<ZoneRule>,
     others: BTreeMap<ZoneId, Other>,
@@ -74,9 +75,9 @@ pub(crate) struct Zones {
     links: BTreeMap<Peer, ZoneId>,
     /// Cells that have said hello or come back, and when, while it is not known what their zones are to be.
     waiting: BTreeMap<Peer, (Time, ToMaster)>,
-    desks: Desks,
+    desks: Customs,
     joint: Option<Joint>,
-    last_host: CellId,
+    last_recruiter: CellId,
     reviews: usize,
     /// When all are next looked over, unless the roster changes from this one first.
     review: (Time, u64),
@@ -172,7 +173,7 @@ impl Master {
         if is_review && self.has_authority(now) {
             self.review_lives(now);
             self.zones.names().iter().for_each(|zone| self.staff(now, zone));
-            self.spread_guests(now);
+            self.spread_recruits(now);
         }
         self.route_waiting_cells(now);
         self.attend_to_transfers(now, is_review);

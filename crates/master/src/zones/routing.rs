@@ -189,7 +189,7 @@ impl Master {
                 }
                 (ToMaster::Rejoin(_), _) => Some(FromMaster::Dismissed("its zone has ended".into())),
                 (_, Some(State::Wanted | State::Restoring | State::Running(..))) => None,
-                (_, None) if standing == Standing::Guest => {
+                (_, None) if standing == Standing::Recruit => {
                     Some(FromMaster::Dismissed("its zone has ended".into()))
                 }
                 (_, None) if !is_always_there => Some(FromMaster::Refused(format!(

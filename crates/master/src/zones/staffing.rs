@@ -13,12 +13,12 @@ use crate::master::Master;
 use crate::nodes::{CellEntry, Stage};
 use crate::scaling::Order;
 
-/// How long a host has to start a cell before another is asked.
-const HOSTING: Duration = Duration::from_secs(3);
+/// How long a recruiter has to start a cell before another is asked.
+const RECRUITING: Duration = Duration::from_secs(3);
 /// One to run it and one to be its backup.
 const USUAL_CELLS: usize = 2;
 
-/// The cells that hosts have been asked to start for a zone.
+/// The cells that recruiters have been asked to start for a zone.
 #[derive(Debug)]
 pub(super) struct Promise {
     /// How many it should have, and by when.
@@ -42,63 +42,63 @@ impl Other {
 impl Master {
     pub(super) fn staff(&mut self, now: Time, zone: &ZoneId) {
         self.bring_gateways(now, zone);
-        let hosts = self.cells.values().filter(|cell| self.can_host(cell, now)).count();
+        let recruiters = self.cells.values().filter(|cell| self.can_recruit(cell, now)).count();
         let range = self.zones.rule(zone).map(|rule| rule.cells);
         let (Some(range), Some(other)) = (range, self.zones.others.get_mut(zone)) else { return };
         if matches!(other.state, State::Sought(_)) {
             return;
         }
-        let least = range.map_or(hosts.clamp(1, USUAL_CELLS), |range| range.0.into()).min(MAX_NODES);
+        let least = range.map_or(recruiters.clamp(1, USUAL_CELLS), |range| range.0.into()).min(MAX_NODES);
         let master = &mut *other.master;
-        master.zones.has_hosts = hosts > 0;
+        master.zones.has_recruiters = recruiters > 0;
         let cells = master.cells.values().filter(|cell| stays(cell)).count();
         if let Some(over) = other.promised.take_if(|it| cells >= it.cells || it.until <= now) {
             other.replaced.take_if(|_| cells < over.cells);
         }
         let replaced = if other.is_settled() { other.replaced.take() } else { None };
         let master = &mut *other.master;
-        let guest = master.cells.iter().find(|(_, cell)| stays(cell) && cell.standing == Standing::Guest);
-        let guest = guest.map(|guest| *guest.0);
+        let recruit = master.cells.iter().find(|(_, cell)| stays(cell) && cell.standing == Standing::Recruit);
+        let recruit = recruit.map(|recruit| *recruit.0);
         let is_own = |cell: &&CellEntry| {
-            stays(cell) && cell.stage == Stage::Running && cell.standing != Standing::Guest
+            stays(cell) && cell.stage == Stage::Running && cell.standing != Standing::Recruit
         };
         let is_served = master.cells.values().filter(is_own).count() >= least.max(USUAL_CELLS);
         let (wanted, spare) = match master.poll_order(now) {
             Some(Order::Grow { to, .. }) => (to, None),
-            Some(Order::Shrink { .. }) => (least, guest),
-            // The operator's own cells take the guests' place.
-            None => (least, guest.filter(|_| is_served && master.options.scaling.is_none())),
+            Some(Order::Shrink { .. }) => (least, recruit),
+            // The operator's own cells take the recruits' place.
+            None => (least, recruit.filter(|_| is_served && master.options.scaling.is_none())),
         };
         let asked = other.promised.as_ref().map_or(cells, |promised| promised.cells);
-        if wanted > asked && hosts > 0 {
+        if wanted > asked && recruiters > 0 {
             // Its first entities then have a backup from the start.
-            master.awaited = master.world.is_none().then_some((wanted, now + HOSTING));
-            (asked..wanted).for_each(|had| self.ask_host(now, zone, had + 1));
+            master.awaited = master.world.is_none().then_some((wanted, now + RECRUITING));
+            (asked..wanted).for_each(|had| self.ask_recruiter(now, zone, had + 1));
         } else if let Some(cell) = replaced.or(spare) {
             _ = self.in_zone(now, zone, |master| master.drain(now, cell));
         }
     }
 
-    /// Looks at one zone in each review, as ranking the hosts for it takes a look at all.
-    pub(super) fn spread_guests(&mut self, now: Time) {
+    /// Looks at one zone in each review, as ranking the recruiters for it takes a look at all.
+    pub(super) fn spread_recruits(&mut self, now: Time) {
         self.zones.reviews = self.zones.reviews.wrapping_add(1);
         let next = self.zones.others.iter().nth(self.zones.reviews % self.zones.others.len().max(1));
         let Some((zone, other)) = next.filter(|(_, it)| it.is_settled() && it.replaced.is_none()) else {
             return;
         };
         let (zone, cells) = (zone.clone(), other.master.cells.len());
-        if let Some(cell) = self.misplaced_guest(now, &zone).filter(|_| cells < MAX_NODES) {
+        if let Some(cell) = self.misplaced_recruit(now, &zone).filter(|_| cells < MAX_NODES) {
             self.zones.others.entry(zone.clone()).and_modify(|other| other.replaced = Some(cell));
-            self.ask_host(now, &zone, cells + 1);
+            self.ask_recruiter(now, &zone, cells + 1);
         }
     }
 
-    fn can_host(&self, cell: &CellEntry, now: Time) -> bool {
-        cell.standing == Standing::Host && stays(cell) && !self.is_down(cell.contact, now)
+    fn can_recruit(&self, cell: &CellEntry, now: Time) -> bool {
+        cell.standing == Standing::Recruiter && stays(cell) && !self.is_down(cell.contact, now)
     }
 
     /// The cells that a process has or has been asked for: of one zone, and of all besides the first.
-    fn guests_in(&self, process: u64, zone: &ZoneId) -> (usize, usize) {
+    fn recruits_in(&self, process: u64, zone: &ZoneId) -> (usize, usize) {
         let count = |other: &Other| {
             let present = other.master.cells.values().filter(|it| stays(it) && it.process == process).count();
             other
@@ -110,34 +110,34 @@ impl Master {
         (self.zones.others.get(zone).map_or(0, count), self.zones.others.values().map(count).sum())
     }
 
-    /// A zone's cells go to different processes, and otherwise to those with the fewest guests. Gives the host's process too.
-    fn best_host(&self, now: Time, zone: &ZoneId) -> Option<(CellId, u64)> {
-        let hosts = self.cells.iter().filter(|(_, cell)| self.can_host(cell, now));
-        hosts.map(|(&id, host)| (id, host.process)).min_by_key(|&(id, process)| {
-            (self.guests_in(process, zone), id.0.wrapping_sub(self.zones.last_host.0).wrapping_sub(1))
+    /// A zone's cells go to different processes, and otherwise to those with the fewest recruits. Gives the recruiter's process too.
+    fn best_recruiter(&self, now: Time, zone: &ZoneId) -> Option<(CellId, u64)> {
+        let recruiters = self.cells.iter().filter(|(_, cell)| self.can_recruit(cell, now));
+        recruiters.map(|(&id, recruiter)| (id, recruiter.process)).min_by_key(|&(id, process)| {
+            (self.recruits_in(process, zone), id.0.wrapping_sub(self.zones.last_recruiter.0).wrapping_sub(1))
         })
     }
 
     /// Asks for one more cell, with which the zone has so many.
-    fn ask_host(&mut self, now: Time, zone: &ZoneId, cells: usize) {
-        let Some((host, process)) = self.best_host(now, zone) else { return };
-        let (there, _) = self.guests_in(process, zone);
+    fn ask_recruiter(&mut self, now: Time, zone: &ZoneId, cells: usize) {
+        let Some((recruiter, process)) = self.best_recruiter(now, zone) else { return };
+        let (there, _) = self.recruits_in(process, zone);
         let Some(other) = self.zones.others.get_mut(zone) else { return };
         let mut processes = other.promised.take().map(|it| it.processes).unwrap_or_default();
         processes.insert(process, there + 1);
-        other.promised = Some(Promise { cells, until: now + HOSTING, processes });
-        self.zones.last_host = host;
-        self.send_to_cell(host, &FromMaster::Host(zone.clone()));
+        other.promised = Some(Promise { cells, until: now + RECRUITING, processes });
+        self.zones.last_recruiter = recruiter;
+        self.send_to_cell(recruiter, &FromMaster::Recruit(zone.clone()));
     }
 
-    /// A guest that should make way for one on the best host: it shares a process with another of its zone, or, unless that is a
+    /// A recruit that should make way for one on the best recruiter: it shares a process with another of its zone, or, unless that is a
     /// passing instance, its process has more than its share. For the second, one moves at a time.
-    fn misplaced_guest(&self, now: Time, zone: &ZoneId) -> Option<CellId> {
+    fn misplaced_recruit(&self, now: Time, zone: &ZoneId) -> Option<CellId> {
         let cells =
-            self.of_zone(zone).ok()?.cells.iter().filter(|(_, cell)| cell.standing == Standing::Guest);
+            self.of_zone(zone).ok()?.cells.iter().filter(|(_, cell)| cell.standing == Standing::Recruit);
         let ((of_zone, of_all), id) =
-            cells.map(|(&id, cell)| (self.guests_in(cell.process, zone), id)).max()?;
-        let best = self.guests_in(self.best_host(now, zone)?.1, zone);
+            cells.map(|(&id, cell)| (self.recruits_in(cell.process, zone), id)).max()?;
+        let best = self.recruits_in(self.best_recruiter(now, zone)?.1, zone);
         let is_quiet =
             || zone.instance().is_none() && self.zones.others.values().all(|it| it.replaced.is_none());
         (of_zone >= best.0 + 2 || of_zone > best.0 && of_all >= best.1 + 2 && is_quiet()).then_some(id)

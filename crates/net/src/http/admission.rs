@@ -65,7 +65,7 @@ impl Admission {
 }
 
 /// Whether no name server can have led a stranger's page here.
-fn is_local(host: &str) -> bool {
+fn needs_no_name_server(host: &str) -> bool {
     let is_it = |name: &str| name == "localhost" || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
     host.parse::<Authority>().is_ok_and(|authority| is_it(authority.host()))
 }
@@ -89,7 +89,7 @@ pub(super) fn admit_operator(
         }
         // These are for probes, and tell nothing of any player.
         _ if matches!(question, Question::Health | Question::Readiness | Question::Metrics) => Ok(()),
-        (None, _) if text(headers, header::HOST).is_none_or(is_local) => Ok(()),
+        (None, _) if text(headers, header::HOST).is_none_or(needs_no_name_server) => Ok(()),
         (None, _) => Err(Denial::Forbidden("without CELLMESH_SECRET, ask by an IP address or as localhost")),
         (Some(_), None) => Err(Denial::Unauthorized("the secret is needed: set CELLMESH_SECRET".into())),
         (Some(secret), Some(given)) if secret.matches(given) => Ok(()),

@@ -8,6 +8,8 @@ pub mod limits;
 #[cfg(feature = "server")]
 mod metered;
 #[cfg(feature = "server")]
+mod questions;
+#[cfg(feature = "server")]
 mod routes;
 #[cfg(feature = "server")]
 mod server;
@@ -21,7 +23,8 @@ pub use self::client::{HttpError, Remote};
 #[cfg(feature = "server")]
 pub use self::{
     admission::Admission,
-    routes::{Answer, Call, Interest, Kick, Pages, Question, Site},
+    questions::{Answer, Call, Interest, Kick, Question},
+    routes::{Pages, Site},
     server::HttpServer,
     sockets::{SocketDoor, Sockets},
 };

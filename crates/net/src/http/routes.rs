@@ -20,7 +20,7 @@ use tokio::sync::oneshot;
 
 use super::admission::{Denial, admit_operator};
 use super::limits::{HEADER_TIMEOUT, MAX_SERVICE_BODY_BYTES};
-use super::{Admission, SocketDoor};
+use super::{Admission, Answer, Call, Kick, Question, SocketDoor};
 use crate::links::{LinkWaker, Secret};
 
 /// A node whose loop takes longer than this to answer is not healthy.
@@ -38,90 +38,11 @@ const JOIN_HEADERS: [(HeaderName, &str); 4] = [
 /// Files, by their paths without the first slash.
 pub type Pages = Arc<BTreeMap<String, Cow<'static, [u8]>>>;
 
-/// What the inspector has in focus.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-pub struct Interest {
-    /// An entity's id.
-    pub entity: Option<u64>,
-    /// A client's visit.
-    pub client: Option<u64>,
-}
-
 /// Which zone a question is about.
 #[derive(Deserialize)]
 struct About {
     #[serde(default)]
     zone: ZoneId,
-}
-
-/// Whom an operator sends away.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-pub struct Kick {
-    /// An id or a name.
-    pub player: String,
-    /// What they are told.
-    pub reason: Option<String>,
-}
-
-/// What a request asks of the node.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Question {
-    /// `GET /join`: a gateway for a client.
-    Join,
-    /// `GET /healthz`: any answer will do.
-    Health,
-    /// `GET /readyz`.
-    Readiness,
-    /// `GET /metrics`.
-    Metrics,
-    /// `GET /status`.
-    Status,
-    /// `GET /dump`.
-    Dump,
-    /// `GET /inspect`.
-    Inspect(Interest),
-    /// `POST /cells`.
-    AddCell,
-    /// `POST /cells/{id}/drain`.
-    Drain(u32),
-    /// `POST /kick?player=..&reason=..`.
-    Kick(Kick),
-    /// `POST /checkpoints`: saves one, and answers with its `id`, `tick`, `saved_at` and `entities`.
-    Checkpoint,
-    /// `GET /checkpoints`: a list of those, in `checkpoints`.
-    Checkpoints,
-    /// `POST /checkpoints/{id}/restore`, with no number for `latest`. The answer is the checkpoint gone back to.
-    Restore(Option<u64>),
-    /// `POST /services/{name}`, with the service's account as its body. The answer is that of its desk.
-    Service(String, Vec<u8>),
-}
-
-/// The node's answer.
-pub enum Answer {
-    /// A JSON document.
-    Json(String),
-    /// A content type, and a body that is made off the node's thread.
-    Made(&'static str, Box<dyn FnOnce() -> Vec<u8> + Send>),
-    /// Why not.
-    Refused(String),
-    /// Why not yet.
-    Unready(String),
-}
-
-/// A question that waits for its answer.
-pub struct Call {
-    /// What is asked.
-    pub question: Question,
-    /// Of which zone: `?zone=` names one for a status, a dump or an inspection.
-    pub zone: ZoneId,
-    reply: oneshot::Sender<Answer>,
-}
-
-impl Call {
-    /// Answers, if the caller is still there.
-    pub fn answer(self, answer: Answer) {
-        let _ = self.reply.send(answer);
-    }
 }
 
 /// Which routes to serve.
@@ -136,13 +57,13 @@ pub enum Site {
 }
 
 #[derive(Clone)]
-pub(super) struct Desk {
+pub(super) struct Routes {
     pub site: Site,
     pub calls: SyncSender<Call>,
     pub waker: LinkWaker,
 }
 
-impl Desk {
+impl Routes {
     fn admit(&self, headers: &HeaderMap, question: &Question) -> Result<(), Denial> {
         match &self.site {
             Site::Public(_, _, admission) => admission.admit(headers),
@@ -227,38 +148,40 @@ impl Desk {
     }
 
     pub fn router(self) -> Router {
-        let asks = |question| move |State(desk): State<Self>, headers| desk.ask(headers, question);
+        let asks = |question| move |State(routes): State<Self>, headers| routes.ask(headers, question);
         let asks_about = |question| {
-            move |State(desk): State<Self>, Query(About { zone }), headers| {
-                desk.ask_about(zone, headers, question)
+            move |State(routes): State<Self>, Query(About { zone }), headers| {
+                routes.ask_about(zone, headers, question)
             }
         };
-        let drain = |State(desk): State<Self>, Path(cell), headers| desk.ask(headers, Question::Drain(cell));
-        let kick = async |State(desk): State<Self>, Query(kick): Query<Kick>, headers| match kick.player.len()
-        {
-            1..=MAX_PLAYER_NAME_BYTES => desk.ask(headers, Question::Kick(kick)).await,
-            _ => (
-                StatusCode::BAD_REQUEST,
-                format!("a player's id or name has 1 to {MAX_PLAYER_NAME_BYTES} bytes"),
-            )
-                .into_response(),
+        let drain =
+            |State(routes): State<Self>, Path(cell), headers| routes.ask(headers, Question::Drain(cell));
+        let kick =
+            async |State(routes): State<Self>, Query(kick): Query<Kick>, headers| match kick.player.len() {
+                1..=MAX_PLAYER_NAME_BYTES => routes.ask(headers, Question::Kick(kick)).await,
+                _ => (
+                    StatusCode::BAD_REQUEST,
+                    format!("a player's id or name has 1 to {MAX_PLAYER_NAME_BYTES} bytes"),
+                )
+                    .into_response(),
+            };
+        let inspect = |State(routes): State<Self>, Query(About { zone }), Query(interest), headers| {
+            routes.ask_about(zone, headers, Question::Inspect(interest))
         };
-        let inspect = |State(desk): State<Self>, Query(About { zone }), Query(interest), headers| {
-            desk.ask_about(zone, headers, Question::Inspect(interest))
-        };
-        let restore = async |State(desk): State<Self>, Path(id): Path<String>, headers| match id.parse() {
-            Ok(id) => desk.ask(headers, Question::Restore(Some(id))).await,
-            Err(_) if id == "latest" => desk.ask(headers, Question::Restore(None)).await,
+        let restore = async |State(routes): State<Self>, Path(id): Path<String>, headers| match id.parse() {
+            Ok(id) => routes.ask(headers, Question::Restore(Some(id))).await,
+            Err(_) if id == "latest" => routes.ask(headers, Question::Restore(None)).await,
             Err(_) => {
                 (StatusCode::BAD_REQUEST, "a checkpoint is named by its number, or `latest`").into_response()
             }
         };
-        let serve = |State(desk): State<Self>, Path(name), headers, body| desk.serve(headers, name, body);
-        let join =
-            async |State(desk): State<Self>, headers| (JOIN_HEADERS, desk.ask(headers, Question::Join).await);
+        let serve = |State(routes): State<Self>, Path(name), headers, body| routes.serve(headers, name, body);
+        let join = async |State(routes): State<Self>, headers| {
+            (JOIN_HEADERS, routes.ask(headers, Question::Join).await)
+        };
         // Who resumes is for the gateway to judge, by a ticket: their token may have expired.
-        let rejoin = async |State(desk): State<Self>| {
-            (JOIN_HEADERS, desk.pass_on(ZoneId::default(), Question::Join).await)
+        let rejoin = async |State(routes): State<Self>| {
+            (JOIN_HEADERS, routes.pass_on(ZoneId::default(), Question::Join).await)
         };
         let play = |door: SocketDoor| {
             Router::new().route(
@@ -287,6 +210,6 @@ impl Desk {
                 .route("/checkpoints", get(asks(Question::Checkpoints)).post(asks(Question::Checkpoint)))
                 .route("/checkpoints/{id}/restore", post(restore)),
         };
-        routes.fallback(async |State(desk): State<Self>, uri: Uri| desk.file(&uri)).with_state(self)
+        routes.fallback(async |State(routes): State<Self>, uri: Uri| routes.file(&uri)).with_state(self)
     }
 }

@@ -21,12 +21,13 @@ use tokio::sync::oneshot;
 use tokio::time::{timeout, timeout_at};
 use tokio_rustls::TlsAcceptor;
 
+use super::Call;
 use super::limits::{
     CONNECTION_LIFETIME, HEADER_TIMEOUT, MAX_BODY_BYTES, MAX_CONNECTIONS, MAX_CONNECTIONS_OF_ADDRESS,
     MAX_HEADER_BYTES, MAX_SERVICE_BODY_BYTES, REQUESTS_OF_ADDRESS,
 };
 use super::metered::Metered;
-use super::routes::{Call, Desk, Site};
+use super::routes::{Routes, Site};
 use crate::certificates::Certificates;
 use crate::links::LinkWaker;
 use crate::quota::{Meter, Place, Quota};
@@ -38,13 +39,13 @@ const MAX_UNSENT_BYTES: u32 = 4 << 10;
 const TLS_HANDSHAKE: u8 = 22;
 
 /// What a listener's connections share.
-struct Host {
+struct Listener {
     routes: TowerToHyperService<Router>,
     tls: Option<TlsAcceptor>,
     quota: Mutex<Quota>,
 }
 
-impl Host {
+impl Listener {
     fn quota(&self) -> MutexGuard<'_, Quota> {
         self.quota.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -152,8 +153,8 @@ impl HttpServer {
             Site::Gateway(door) => Some(door.clone()),
             Site::Admin(..) => None,
         };
-        let host = Arc::new(Host {
-            routes: TowerToHyperService::new(Desk { site, calls, waker }.router()),
+        let host = Arc::new(Listener {
+            routes: TowerToHyperService::new(Routes { site, calls, waker }.router()),
             tls: certificates.are_supplied().then(|| Arc::new(tls).into()),
             quota: Mutex::default(),
         });

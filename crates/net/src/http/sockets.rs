@@ -206,7 +206,7 @@ pub struct Sockets {
 
 impl Sockets {
     /// The longest datagram: about what fits in a packet.
-    pub const MAX_DATAGRAM_BYTES: usize = 1154;
+    pub const MAX_DATAGRAM_BYTES: usize = cellmesh_wire::play::MAX_DATAGRAM_BYTES;
 
     /// None yet, and the door that they come through.
     pub fn new() -> (Self, SocketDoor) {

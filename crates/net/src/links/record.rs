@@ -6,7 +6,7 @@
 
 use bytes::{Buf, BufMut, Bytes};
 use cellmesh_wire::node::Peer;
-use cellmesh_wire::{CellId, GatewayId, PROTOCOL_VERSION};
+use cellmesh_wire::{CellId, GatewayId, MESH_VERSION};
 
 use super::error::Fault;
 
@@ -104,7 +104,7 @@ pub(crate) struct Hello {
 impl Hello {
     pub fn encode(&self, received: u64) -> Vec<u8> {
         let mut body = Vec::new();
-        body.put_u16_le(PROTOCOL_VERSION);
+        body.put_u16_le(MESH_VERSION);
         body.put_slice(self.proof.as_bytes());
         put_peer(&mut body, self.from);
         put_peer(&mut body, self.to);
@@ -116,9 +116,9 @@ impl Hello {
 
     pub fn decode(mut body: &[u8]) -> Result<Self, Fault> {
         let version = body.try_get_u16_le().map_err(|_| Fault::Malformed("a hello with no version"))?;
-        if version != PROTOCOL_VERSION {
+        if version != MESH_VERSION {
             let reason =
-                format!("the dialer speaks protocol version {version} and the listener {PROTOCOL_VERSION}");
+                format!("the dialer speaks protocol version {version} and the listener {MESH_VERSION}");
             return Err(Fault::Refused(Refusal::Version, reason));
         }
         Self::decode_fields(body).ok_or(Fault::Malformed("a malformed hello"))
@@ -177,6 +177,6 @@ mod tests {
         let Err(Fault::Refused(refusal, reason)) = Hello::decode(&999u16.to_le_bytes()) else { panic!() };
         let error = Refusal::decode(&refusal.encode(&reason)[HEADER_BYTES..]).fatal("master:1").unwrap();
         assert!(matches!(error, LinkError::Refused { .. }));
-        assert!(error.to_string().ends_with(&format!("version 999 and the listener {PROTOCOL_VERSION}")));
+        assert!(error.to_string().ends_with(&format!("version 999 and the listener {MESH_VERSION}")));
     }
 }

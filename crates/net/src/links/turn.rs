@@ -119,6 +119,9 @@ impl Links {
         let Some(dialer) = &mut link.dialer else { return };
         if peer == Peer::Master {
             self.joining.outcome = fault.fatal(dialer.name()).map(Err);
+            if let (Some(Err(error)), Some(_)) = (&self.joining.outcome, &self.joining.last) {
+                self.warnings.warn(now, format_args!("{error}"));
+            }
             self.joining.last_failure = Some(fault.to_string());
         } else if dialer.is_struggling() && link.intent != Intent::Closing {
             self.warnings.warn(now, format_args!("cannot reach {peer} at {}: {fault}", dialer.name()));

@@ -89,7 +89,7 @@ impl Channel {
     /// Brings the connection into the cache.
     ///
     /// Among a thousand it is never there, and quinn-proto would wait for its kilobytes one line at a time. Copying it
-    /// onto itself fetches them all at once, which saves about a fifth of a packet's cost. Safe Rust has no prefetch.
+    /// onto itself fetches them all at once, which saves about a fifth of a packet's cost. It needs no instruction for prefetching.
     pub fn warm(&mut self) {
         black_box(std::slice::from_mut(self)).swap(black_box(0), black_box(0));
     }

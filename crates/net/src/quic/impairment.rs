@@ -43,7 +43,7 @@ impl<T> Lane<T> {
 
     fn draw(&mut self) -> f64 {
         self.draws += 1;
-        (hash::of_words(&[self.impairment.seed, self.draws]) >> 11) as f64 / (1u64 << 53) as f64
+        hash::share(hash::of_words(&[self.impairment.seed, self.draws]))
     }
 
     /// Takes a packet that set out `at` that time, unless it is lost. `packet` is told how long it is held.

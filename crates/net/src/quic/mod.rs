@@ -7,6 +7,8 @@
 //! costs one packet for each datagram.
 
 mod ack_delay;
+#[cfg(feature = "server")]
+mod batch;
 mod channel;
 mod client;
 mod config;

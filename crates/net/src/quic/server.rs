@@ -10,10 +10,11 @@ use mio::net::UdpSocket;
 use quinn_proto::{ConnectionHandle, DatagramEvent, Incoming};
 use rustc_hash::FxHashMap;
 
+use super::batch::Batch;
 use super::channel::{Channel, Outlet};
 use super::limits::{HANDSHAKE_TIMEOUT, IDLE_TIMEOUT};
 use super::porter::{Places, Porter, Verdict};
-use super::slot::{Batch, Census, Phase, Shared, Slot};
+use super::slot::{Census, Phase, Shared, Slot};
 use super::usher::Usher;
 use super::webtransport::PARTING;
 use super::{Pins, QuicError, config, port, udp};

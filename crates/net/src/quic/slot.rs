@@ -1,15 +1,13 @@
-//! The server's record of one connection, and the batch that its packets join.
+//! The server's record of one connection.
 
-use std::net::SocketAddr;
 use std::time::Instant;
 
-use mio::net::UdpSocket;
 use quinn_proto::{ConnectionEvent, Endpoint};
 
-use super::channel::{Channel, ChannelEvent, Outlet};
+use super::batch::Batch;
+use super::channel::{Channel, ChannelEvent};
 use super::limits::PACKETS_OF_CLIENT;
 use super::porter::Places;
-use super::udp::{self, BATCH_PACKETS};
 use super::{ConnectionId, ServerEvent};
 use crate::quota::{Meter, Place};
 
@@ -119,45 +117,5 @@ impl Census {
             Phase::Closing => {}
         }
         self.established += usize::from(next == Phase::Established);
-    }
-}
-
-/// The socket, and the packets that will leave it in one system call.
-pub(super) struct Batch {
-    pub socket: UdpSocket,
-    /// The first `targets.len()` hold a packet.
-    packets: [Vec<u8>; BATCH_PACKETS],
-    targets: Vec<SocketAddr>,
-    /// Wraps; only differences are used.
-    total_bytes: usize,
-}
-
-impl Batch {
-    pub fn new(socket: UdpSocket) -> Self {
-        Self { socket, packets: std::array::from_fn(|_| Vec::new()), targets: Vec::new(), total_bytes: 0 }
-    }
-
-    pub fn send_all(&mut self) {
-        if !self.targets.is_empty() {
-            udp::send(&self.socket, &self.packets, &self.targets);
-            self.targets.clear();
-        }
-    }
-}
-
-impl Outlet for Batch {
-    fn buffer(&mut self) -> &mut Vec<u8> {
-        let buffer = &mut self.packets[self.targets.len()];
-        buffer.clear();
-        buffer
-    }
-
-    fn send(&mut self, to: SocketAddr) {
-        let bytes = self.packets[self.targets.len()].len() + udp::header_bytes(to);
-        self.total_bytes = self.total_bytes.wrapping_add(bytes);
-        self.targets.push(to);
-        if self.targets.len() == BATCH_PACKETS {
-            self.send_all();
-        }
     }
 }

@@ -58,13 +58,13 @@ impl WebSession {
         let Self::Opening(request, _) = self else { return Ok(()) };
         match ConnectRequest::decode(&mut &request[..]) {
             Err(ConnectError::UnexpectedEnd) => Ok(()),
-            Err(_) => Err(StreamFault::NoSession),
-            Ok(_) => {
+            Ok(request) if request.url.path() == "/play" => {
                 let mut response = Vec::new();
                 ConnectResponse::OK.encode(&mut response).map_err(|_| StreamFault::NoSession)?;
                 *self = Self::Open;
                 write(connection, request_stream(), &response)
             }
+            _ => Err(StreamFault::NoSession),
         }
     }
 

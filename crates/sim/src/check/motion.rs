@@ -62,7 +62,7 @@ impl Motion {
                 while let Some((_, to)) = landings.pop_front_if(|landing| landing.0 <= tick) {
                     start = to;
                 }
-                let step = if landings.is_empty() { body.max_speed * rules.seconds_at(Tick(1)) } else { 0.0 };
+                let step = if landings.is_empty() { body.max_speed * rules.dt() } else { 0.0 };
                 let rounding = step * 1e-6 + start.length() * 1e-14;
                 if turn.centre != start || now.is_some_and(|now| now.distance(start) > step + rounding) {
                     case.breach(format_args!("entity {id} went further than it may in one tick"));

@@ -102,7 +102,7 @@ pub struct Community<C> {
 }
 
 fn draw(words: &[u64]) -> f64 {
-    (hash::of_words(words) >> 11) as f64 / (1u64 << 53) as f64
+    hash::share(hash::of_words(words))
 }
 
 fn secret(words: [u64; 3]) -> [u8; 32] {

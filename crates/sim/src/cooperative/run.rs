@@ -63,7 +63,7 @@ impl<C: BorrowMut<Client>> Community<C> {
     }
 
     pub(super) fn wake(&mut self, index: usize, at: cellmesh_wire::Time) {
-        let (node, next) = (network::Host::Node(index), &mut self.computers[index].next_wake);
+        let (node, next) = (network::End::Node(index), &mut self.computers[index].next_wake);
         if next.is_none_or(|wake| wake <= self.network.now || at < wake) {
             *next = Some(at);
             self.network.schedule(at, node, node, Payload::Wake);
@@ -71,12 +71,7 @@ impl<C: BorrowMut<Client>> Community<C> {
     }
 
     pub(super) fn connect(&mut self, client: usize, host: usize) {
-        self.network.send(
-            network::Host::Client(client),
-            network::Host::Node(host),
-            LOCAL,
-            Payload::Connected,
-        );
+        self.network.send(network::End::Client(client), network::End::Node(host), LOCAL, Payload::Connected);
     }
 
     pub(super) fn flush_client(&mut self, index: usize) {
@@ -90,8 +85,8 @@ impl<C: BorrowMut<Client>> Community<C> {
             let share = 0.25 + 1.5 * draw(&[self.plan.seed, from.min(to) as u64, from.max(to) as u64, 2]);
             let link = Link { delay: self.plan.link.delay.mul_f64(share), ..self.plan.link };
             self.network.send(
-                network::Host::Node(from),
-                network::Host::Node(to),
+                network::End::Node(from),
+                network::End::Node(to),
                 link,
                 Payload::Datagram(packet),
             );
@@ -101,20 +96,20 @@ impl<C: BorrowMut<Client>> Community<C> {
     pub(super) fn run_until(&mut self, until: cellmesh_wire::Time) {
         while let Some(Delivery { from, to, payload, .. }) = self.network.next(until) {
             match to {
-                network::Host::Client(host) => {
+                network::End::Client(host) => {
                     self.visitors[index_of(host)].receive(self.network.now, host, payload);
                     self.flush_client(index_of(host));
                 }
-                network::Host::Node(index) => self.deliver(from, index, payload),
+                network::End::Node(index) => self.deliver(from, index, payload),
             }
         }
     }
 
-    fn deliver(&mut self, from: network::Host, index: usize, payload: Payload) {
+    fn deliver(&mut self, from: network::End, index: usize, payload: Payload) {
         let computer = &mut self.computers[index];
         let (now, stalled_until) = (self.network.now.shifted(computer.skew_nanos), computer.stalled_until);
         match (&mut computer.stage, from, payload) {
-            (_, network::Host::Node(_), _) if stalled_until > self.network.now => {
+            (_, network::End::Node(_), _) if stalled_until > self.network.now => {
                 self.wake(index, stalled_until)
             }
             (Stage::Off, ..) => {}
@@ -135,11 +130,11 @@ impl<C: BorrowMut<Client>> Community<C> {
                 self.wake(index, self.network.now + KNOCK_PERIOD);
             }
             (Stage::Applying(_), ..) => {}
-            (Stage::Running(host), network::Host::Node(from), Payload::Datagram(packet)) => {
+            (Stage::Running(host), network::End::Node(from), Payload::Datagram(packet)) => {
                 host.handle_packet(now, address_of(from), &packet);
                 self.attend(index);
             }
-            (Stage::Running(host), network::Host::Node(_), _) => {
+            (Stage::Running(host), network::End::Node(_), _) => {
                 host.handle_timeout(now);
                 let ((gateway, now), conditions) = (host.gateway(now), &self.conditions);
                 let (network, lines) = (&mut self.network, &mut *self.lines);
@@ -148,7 +143,7 @@ impl<C: BorrowMut<Client>> Community<C> {
                 while gateway.serve(now, usize::MAX, &mut transport) {}
                 self.attend(index);
             }
-            (Stage::Running(host), network::Host::Client(client), payload) => {
+            (Stage::Running(host), network::End::Client(client), payload) => {
                 let (gateway, now) = host.gateway(now);
                 crate::clients::deliver_to_gateway(gateway, now, client, payload);
             }

@@ -9,14 +9,14 @@ use cellmesh_wire::Time;
 use cellmesh_wire::node::Peer;
 
 use super::Sim;
-use crate::network::{Host, Payload, TO_MASTER};
+use crate::network::{End, Payload, TO_MASTER};
 
 const REDIAL: Duration = Duration::from_millis(400);
 
 impl<C: BorrowMut<Client>> Sim<C> {
     pub(super) fn dial(&mut self, index: usize) {
         if self.master().is_none() {
-            let node = Host::Node(index);
+            let node = End::Node(index);
             return self.network.schedule(self.network.now + REDIAL, node, node, Payload::Dial);
         }
         self.calls.1 += 1;
@@ -42,7 +42,7 @@ impl<C: BorrowMut<Client>> Sim<C> {
     }
 
     fn carry_call(&mut self, (from, to): (usize, usize), number: u64, frame: Option<Bytes>) {
-        self.network.send(Host::Node(from), Host::Node(to), TO_MASTER, Payload::Call(number, frame));
+        self.network.send(End::Node(from), End::Node(to), TO_MASTER, Payload::Call(number, frame));
     }
 
     pub(super) fn deliver_call(&mut self, now: Time, to: usize, number: u64, frame: Option<Bytes>) {
@@ -81,7 +81,7 @@ impl<C: BorrowMut<Client>> Sim<C> {
     /// Breaks a node's link with the master, with all that is on its way. The master may notice only later.
     pub(super) fn break_call(&mut self, index: usize, master_notices_after: Duration) {
         let Ok(number) = self.nodes[index].call else { return };
-        let (node, master, now) = (Host::Node(index), Host::Node(self.master), self.network.now);
+        let (node, master, now) = (End::Node(index), End::Node(self.master), self.network.now);
         self.network.schedule(now, node, node, Payload::Call(number, None));
         self.network.schedule(now + master_notices_after, master, master, Payload::Call(number, None));
     }

@@ -9,8 +9,8 @@ use cellmesh_master::Stage;
 use cellmesh_wire::{Time, hash};
 
 use super::Sim;
-use super::nodes::{Machine, Recipe};
-use crate::network::{Conditions, Host, Link};
+use super::nodes::{Machine, Role};
+use crate::network::{Conditions, End, Link};
 
 /// A sort of fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +68,7 @@ pub(super) struct Faults {
     log: Vec<(Time, Fault)>,
     /// Until then some fault goes on.
     until: Time,
-    restarts: Vec<(Time, Recipe)>,
+    restarts: Vec<(Time, Role)>,
     /// The network as it was, and until when the nodes' and the clients' links are not so.
     usual: Option<(Conditions, Time, Time)>,
 }
@@ -77,7 +77,7 @@ impl Faults {
     /// From 0 up to 1.
     fn draw(&mut self) -> f64 {
         self.state = hash::scramble(self.state);
-        (self.state >> 11) as f64 / (1u64 << 53) as f64
+        hash::share(self.state)
     }
 
     fn pick(&mut self, among: &[usize]) -> Option<usize> {
@@ -129,9 +129,8 @@ impl<C: BorrowMut<Client>> Sim<C> {
     pub(super) fn disturb(&mut self) {
         let (now, step_s) = (self.network.now, self.timetable.period().as_secs_f64());
         self.nodes.iter_mut().for_each(|node| node.skew_nanos += (node.drift * step_s * 1e9) as i64);
-        for (_, recipe) in self.faults.restarts.extract_if(.., |restart| restart.0 <= now).collect::<Vec<_>>()
-        {
-            self.replace(recipe);
+        for (_, role) in self.faults.restarts.extract_if(.., |restart| restart.0 <= now).collect::<Vec<_>>() {
+            self.replace(role);
         }
         if let Some((usual, nodes_until, clients_until)) = self.faults.usual {
             self.conditions.nodes = if nodes_until <= now { usual.nodes } else { self.conditions.nodes };
@@ -207,7 +206,7 @@ impl<C: BorrowMut<Client>> Sim<C> {
                 let Machine::Cell(cell, _) = &self.nodes[node].machine else { return None };
                 let id = cell.id()?;
                 self.drain(id).ok()?;
-                self.faults.restarts.push((now + span, self.nodes[node].recipe.clone()));
+                self.faults.restarts.push((now + span, self.nodes[node].role.clone()));
             }
             Fault::StoreTrouble if share < 0.5 => self.store.fails_until = now + span,
             Fault::StoreTrouble => self.store.delay = span / 10,
@@ -219,13 +218,13 @@ impl<C: BorrowMut<Client>> Sim<C> {
         self.nodes[index].has_vanished = with_its_machine && index != self.master;
         self.stop_node(index);
         let back_at = self.network.now + self.faults.span() / 2;
-        self.faults.restarts.push((back_at, self.nodes[index].recipe.clone()));
+        self.faults.restarts.push((back_at, self.nodes[index].role.clone()));
         self.faults.last_until(back_at);
     }
 
     pub(super) fn cut_nodes(&mut self, from: usize, to: usize, span: Duration) {
         let until = self.network.now + span;
-        self.network.cuts.insert((Host::Node(from), Host::Node(to)), until);
+        self.network.cuts.insert((End::Node(from), End::Node(to)), until);
         self.faults.last_until(until);
     }
 

@@ -23,13 +23,13 @@ use cellmesh_wire::{CellId, Tempo, Tick, Time, Timetable};
 
 pub use self::faults::Fault;
 use self::faults::Faults;
-use self::nodes::{Computer, Machine, Recipe};
+use self::nodes::{Computer, Machine, Role};
 use self::store::Store;
 use crate::check::Checker;
 use crate::clients::Visitor;
 use crate::line::Line;
 use crate::meter::Costs;
-use crate::network::{Conditions, Garble, Host, Network, Payload, TO_MASTER};
+use crate::network::{Conditions, End, Garble, Network, Payload, TO_MASTER};
 
 /// Sees each frame between two nodes and gives what arrives in its place, for planting faults.
 pub type Tamper = Box<dyn FnMut(Peer, Peer, Bytes) -> Vec<Bytes>>;
@@ -94,8 +94,8 @@ impl<C: BorrowMut<Client>> Sim<C> {
             tick: schema.rules.genesis(),
             refusals: Vec::new(),
         };
-        sim.start(Recipe::Master);
-        (0..gateways).for_each(|_| sim.start(Recipe::Gateway));
+        sim.start(Role::Master);
+        (0..gateways).for_each(|_| sim.start(Role::Gateway));
         (0..cells).for_each(|_| sim.add_cell(schema.clone(), game.clone()));
         sim.run_until(Time(0) + 2 * TO_MASTER.delay);
         let origin = sim.master().and_then(|(master, _)| master.origin()).unwrap_or_default();
@@ -106,7 +106,7 @@ impl<C: BorrowMut<Client>> Sim<C> {
 
     /// Starts one more cell, which may run another build of the game.
     pub fn add_cell(&mut self, schema: Schema, game: Game) {
-        self.start(Recipe::Cell(schema.into(), game));
+        self.start(Role::Cell(schema.into(), game));
     }
 
     /// The master and the time on its clock, unless it is down.
@@ -154,7 +154,7 @@ impl<C: BorrowMut<Client>> Sim<C> {
     /// Starts a node like one that has been stopped, with nothing of its state.
     pub fn restart(&mut self, peer: Peer) {
         if let Some(&index) = self.named.get(&peer) {
-            self.start(self.nodes[index].recipe.clone());
+            self.start(self.nodes[index].role.clone());
         }
     }
 
@@ -173,7 +173,7 @@ impl<C: BorrowMut<Client>> Sim<C> {
         let index = self.visitors.len();
         self.visitors.push(Visitor::new(client, index, gateway));
         self.lines.push(Line::new(&self.conditions));
-        let (from, to) = (Host::Client(index), Host::Node(gateway));
+        let (from, to) = (End::Client(index), End::Node(gateway));
         match referral {
             // The master has yet to learn of that.
             Ok(_) if matches!(self.nodes[gateway].machine, Machine::Stopped) => {
@@ -203,7 +203,7 @@ impl<C: BorrowMut<Client>> Sim<C> {
 
     /// Has a client neither read nor send for a while. Datagrams to it are lost, and the rest waits.
     pub fn stall(&mut self, index: usize, span: Duration) {
-        let (until, client) = (self.network.now + span, Host::Client(index));
+        let (until, client) = (self.network.now + span, End::Client(index));
         self.visitors[index].stalled_until = until;
         self.network.schedule(until, client, client, Payload::Wake);
     }

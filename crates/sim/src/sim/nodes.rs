@@ -19,15 +19,15 @@ use cellmesh_wire::{Time, hash};
 
 use super::{Game, Sim, visits};
 use crate::meter::Costs;
-use crate::network::{Delivery, Host, Payload};
+use crate::network::{Delivery, End, Payload};
 
 /// What a node is started as.
 #[derive(Clone)]
-pub(super) enum Recipe {
+pub(super) enum Role {
     Master,
     Cell(Rc<Schema>, Game),
     /// A cell for another zone, which one with that game has started.
-    Guest(ZoneId, Game),
+    Recruit(ZoneId, Game),
     Gateway,
 }
 
@@ -59,7 +59,7 @@ impl Machine {
 
 /// One life of one node.
 pub(super) struct Computer {
-    pub recipe: Recipe,
+    pub role: Role,
     pub machine: Machine,
     pub name: Option<Peer>,
     /// How far its clock is from the simulation's, and by what share it runs fast.
@@ -82,12 +82,12 @@ pub(super) struct Computer {
 }
 
 impl<C: BorrowMut<Client>> Sim<C> {
-    pub(super) fn start(&mut self, recipe: Recipe) {
+    pub(super) fn start(&mut self, role: Role) {
         let index = self.nodes.len();
         let skew_nanos = if index == 0 { 0 } else { hash::of_words(&[self.seed, index as u64]) as i64 >> 20 };
         let (now, address) = (self.network.now.shifted(skew_nanos), index.to_string());
-        let machine = match &recipe {
-            Recipe::Master => {
+        let machine = match &role {
+            Role::Master => {
                 self.master = index;
                 Machine::Master(Box::new(Master::new(Options {
                     cells_to_start: if index == 0 { self.cells_to_start } else { 1 },
@@ -102,10 +102,10 @@ impl<C: BorrowMut<Client>> Sim<C> {
                     ..Options::default()
                 })))
             }
-            Recipe::Cell(_, game) | Recipe::Guest(_, game) => {
-                let made = match &recipe {
-                    Recipe::Cell(schema, _) => Some(((**schema).clone(), game())),
-                    Recipe::Guest(zone, _) => game().guest(zone),
+            Role::Cell(_, game) | Role::Recruit(_, game) => {
+                let made = match &role {
+                    Role::Cell(schema, _) => Some(((**schema).clone(), game())),
+                    Role::Recruit(zone, _) => game().recruit(zone),
                     _ => None,
                 };
                 let Some((schema, logic)) = made else { return };
@@ -116,13 +116,13 @@ impl<C: BorrowMut<Client>> Sim<C> {
                 self.conditions.flaw.into_iter().for_each(|flaw| cell.plant_flaw(flaw));
                 Machine::Cell(Box::new(cell), logic)
             }
-            Recipe::Gateway => {
+            Role::Gateway => {
                 let door = Door { address: address.clone(), ..Door::default() };
                 Machine::Gateway(Box::new(Gateway::new(now, door, address, visits::TICKET_KEY)))
             }
         };
         self.nodes.push(Computer {
-            recipe,
+            role,
             machine,
             name: None,
             skew_nanos,
@@ -142,21 +142,21 @@ impl<C: BorrowMut<Client>> Sim<C> {
         self.run_node(index);
     }
 
-    /// Starts a node in the place of one that has stopped. That of a guest is for the master to ask for.
-    pub(super) fn replace(&mut self, recipe: Recipe) {
-        if !matches!(recipe, Recipe::Guest(..)) {
-            self.start(recipe);
+    /// Starts a node in the place of one that has stopped. That of a recruit is for the master to ask for.
+    pub(super) fn replace(&mut self, role: Role) {
+        if !matches!(role, Role::Recruit(..)) {
+            self.start(role);
         }
     }
 
-    /// Starts the cells that the master has asked a node to host.
-    pub(super) fn host_guests(&mut self, index: usize) {
-        while let Computer { machine: Machine::Cell(cell, _), recipe: Recipe::Cell(_, game), .. } =
+    /// Starts the cells that the master has asked a node to recruit.
+    pub(super) fn start_recruits(&mut self, index: usize) {
+        while let Computer { machine: Machine::Cell(cell, _), role: Role::Cell(_, game), .. } =
             &mut self.nodes[index]
-            && let Some(zone) = cell.poll_guest()
+            && let Some(zone) = cell.poll_recruit()
         {
-            let recipe = Recipe::Guest(zone, game.clone());
-            self.start(recipe);
+            let role = Role::Recruit(zone, game.clone());
+            self.start(role);
         }
     }
 
@@ -164,9 +164,9 @@ impl<C: BorrowMut<Client>> Sim<C> {
     pub(super) fn provision(&mut self) {
         match self.master().and_then(|(master, now)| master.poll_order(now)) {
             Some(Order::Grow { by, .. }) => {
-                let newest = self.nodes.iter().rfind(|node| matches!(node.recipe, Recipe::Cell(..)));
-                let recipe = newest.map(|node| node.recipe.clone());
-                std::iter::repeat_n(recipe, by).flatten().for_each(|recipe| self.start(recipe));
+                let newest = self.nodes.iter().rfind(|node| matches!(node.role, Role::Cell(..)));
+                let role = newest.map(|node| node.role.clone());
+                std::iter::repeat_n(role, by).flatten().for_each(|role| self.start(role));
             }
             Some(Order::Shrink { cell, .. }) => _ = self.drain(cell),
             None => {}
@@ -174,7 +174,7 @@ impl<C: BorrowMut<Client>> Sim<C> {
     }
 
     pub(super) fn wake(&mut self, index: usize, after: Duration) {
-        self.network.schedule(self.network.now + after, Host::Node(index), Host::Node(index), Payload::Wake);
+        self.network.schedule(self.network.now + after, End::Node(index), End::Node(index), Payload::Wake);
     }
 
     /// Keeps a node from all else for a while.

@@ -12,23 +12,23 @@ use cellmesh_wire::node::{Action, Peer};
 use super::Sim;
 use super::nodes::{Computer, Machine};
 use crate::clients::{Transport, deliver_to_gateway, index_of};
-use crate::network::{Delivery, Host, Payload};
+use crate::network::{Delivery, End, Payload};
 
 impl<C: BorrowMut<Client>> Sim<C> {
     pub(super) fn run_until(&mut self, until: Time) {
         while let Some(delivery) = self.network.next(until) {
             match delivery.to {
-                Host::Client(host) => {
-                    let index = index_of(host);
+                End::Client(end) => {
+                    let index = index_of(end);
                     let is_update = matches!(delivery.payload, Payload::Datagram(_));
-                    self.visitors[index].receive(self.network.now, host, delivery.payload);
+                    self.visitors[index].receive(self.network.now, end, delivery.payload);
                     if is_update {
                         self.flush_client(index);
                     }
                 }
-                Host::Node(index) => {
+                End::Node(index) => {
                     if let (
-                        Host::Node(_),
+                        End::Node(_),
                         Payload::Reliable(frame) | Payload::Call(_, Some(frame)),
                         Some(costs),
                     ) = (delivery.from, &delivery.payload, &mut self.nodes[index].costs)
@@ -57,17 +57,17 @@ impl<C: BorrowMut<Client>> Sim<C> {
     }
 
     fn deliver(&mut self, Delivery { from, to, payload, .. }: Delivery) {
-        let Host::Node(to) = to else { return };
+        let End::Node(to) = to else { return };
         let now = self.network.now.shifted(self.nodes[to].skew_nanos);
         match from {
-            Host::Node(from) if self.nodes[from].has_vanished => {}
-            Host::Node(from) => match (self.nodes[from].name, self.nodes[to].machine.node(), payload) {
+            End::Node(from) if self.nodes[from].has_vanished => {}
+            End::Node(from) => match (self.nodes[from].name, self.nodes[to].machine.node(), payload) {
                 (Some(peer), Some(node), Payload::Reliable(frame)) => node.handle_frame(now, peer, &frame),
                 (_, Some(_), Payload::Call(number, frame)) => self.deliver_call(now, to, number, frame),
                 (_, Some(_), Payload::Dial) => self.dial(to),
                 _ => {}
             },
-            Host::Client(client) => {
+            End::Client(client) => {
                 if let Machine::Gateway(gateway) = &mut self.nodes[to].machine {
                     deliver_to_gateway(gateway, now, client, payload);
                 }
@@ -101,7 +101,7 @@ impl<C: BorrowMut<Client>> Sim<C> {
                     zone if zone.is_first() => self.checker.take_journal(cell),
                     zone => self.zones.checker_mut(&zone).into_iter().for_each(|it| it.take_journal(cell)),
                 }
-                self.host_guests(index);
+                self.start_recruits(index);
             }
             Machine::Gateway(gateway) => {
                 let (network, conditions, lines) = (&mut self.network, &self.conditions, &mut *self.lines);
@@ -132,7 +132,7 @@ impl<C: BorrowMut<Client>> Sim<C> {
         let refusal = member.and_then(Member::refusal).map(str::to_owned);
         if member.and_then(Member::dismissal).is_some() && !is_finished {
             self.stop_node(index);
-            return self.replace(self.nodes[index].recipe.clone());
+            return self.replace(self.nodes[index].role.clone());
         }
         if is_finished || refusal.is_some() {
             self.refusals.extend(refusal);
@@ -146,7 +146,7 @@ impl<C: BorrowMut<Client>> Sim<C> {
         let Some(due) = due.map(|due| due.shifted(-computer.skew_nanos)) else { return };
         if computer.next_wake.is_none_or(|wake| wake <= self.network.now || due < wake) {
             computer.next_wake = Some(due);
-            self.network.schedule(due, Host::Node(index), Host::Node(index), Payload::Wake);
+            self.network.schedule(due, End::Node(index), End::Node(index), Payload::Wake);
         }
     }
 
@@ -191,8 +191,8 @@ impl<C: BorrowMut<Client>> Sim<C> {
             Peer::Cell(_) | Peer::Gateway(_) => {
                 if let Some(&to) = self.nodes[from].links.get(&peer) {
                     self.network.send(
-                        Host::Node(from),
-                        Host::Node(to),
+                        End::Node(from),
+                        End::Node(to),
                         self.conditions.nodes,
                         Payload::Reliable(frame),
                     );

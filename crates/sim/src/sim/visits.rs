@@ -9,7 +9,7 @@ use cellmesh_wire::node::Peer;
 use cellmesh_wire::token::{Claims, DEFAULT_WORLD, TokenKey};
 
 use super::Sim;
-use super::nodes::Recipe;
+use super::nodes::Role;
 
 /// A simulated world has no secrets.
 pub(super) const TICKET_KEY: [u8; 32] = [0; 32];
@@ -29,7 +29,7 @@ impl<C: BorrowMut<Client>> Sim<C> {
 
     /// Starts one more gateway.
     pub fn add_gateway(&mut self) {
-        self.start(Recipe::Gateway);
+        self.start(Role::Gateway);
     }
 
     /// Breaks a client's connection without a word to either end, and loses what is on its way to the client. It can

@@ -20,12 +20,12 @@ struct Commuters(ZoneId);
 
 impl Logic for Commuters {
     fn equipment(&self) -> Equipment {
-        let standing = if self.0.is_first() { Standing::Host } else { Standing::Guest };
+        let standing = if self.0.is_first() { Standing::Recruiter } else { Standing::Recruit };
         let rules = vec![ZoneRule { name: "hill".into(), instancing: None, cells: None }];
         Equipment { charter: Charter { zone: self.0.clone(), standing, rules }, ..Equipment::default() }
     }
 
-    fn guest(&self, zone: &ZoneId) -> Option<(Schema, Box<dyn Logic>)> {
+    fn recruit(&self, zone: &ZoneId) -> Option<(Schema, Box<dyn Logic>)> {
         Some((schema(), Box::new(Self(zone.clone()))))
     }
 

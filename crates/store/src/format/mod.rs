@@ -1,7 +1,7 @@
 //! A checkpoint as bytes, for any kind of store.
 //!
 //! What is saved must open in every later release, so it has types of its own, in `v1`, and the wire's can change
-//! freely. `pack` and `unpack` name every field of both, so that a new one does not compile until it is provided for.
+//! freely, all but the encoding of a record, which is stored as it is. `pack` and `unpack` name every field of both, so that a new one does not compile until it is provided for.
 
 mod pack;
 mod unpack;

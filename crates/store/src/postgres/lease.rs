@@ -59,6 +59,8 @@ impl Candidate {
         if let Some(leader) = leader.clone().filter(|_| since.elapsed() < FORFEITED) {
             return Ok(Bid::Held(leader, self.has_seen_life));
         }
+        // A later release may have migrated the tables while this master stood by.
+        prepare(&mut self.session)?;
         let sent = Instant::now();
         let taken = self.session.run(TRUSTED, async |client| {
             let sql = "UPDATE cellmesh_world SET term = term + 1, leader = $1 WHERE term = $2 AND beat = $3";

@@ -39,7 +39,9 @@ CREATE TABLE IF NOT EXISTS cellmesh_parts (upload bigint, part bigint, bytes byt
 
 fn prepare(session: &mut Session) -> Result<(), StoreError> {
     let format: i32 = session.run(PATIENCE, async |client| {
-        if client.query_typed_one("SELECT to_regclass('cellmesh_world') IS NULL", &[]).await?.try_get(0)? {
+        // A later schema of the search path may have another world's.
+        let is_new = "SELECT to_regclass(quote_ident(current_schema()) || '.cellmesh_world') IS NULL";
+        if client.query_typed_one(is_new, &[]).await?.try_get(0)? {
             let row =
                 format!("INSERT INTO cellmesh_world (format) VALUES ({VERSION}) ON CONFLICT DO NOTHING");
             client.batch_execute(&format!("{TABLES}{row}")).await?;

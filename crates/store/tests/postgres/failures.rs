@@ -84,3 +84,12 @@ fn a_damaged_checkpoint_and_a_newer_format_are_refused() {
     site.sql("UPDATE cellmesh_world SET format = 2");
     assert_eq!(site.refusal().cause, Cause::Newer(2));
 }
+
+#[test]
+fn a_world_in_a_later_schema_of_the_search_path_is_left_alone() {
+    let site = Site::new();
+    open(&site.url()).unwrap().save(&crowd(30, 2)).unwrap();
+    site.sql("CREATE SCHEMA world AUTHORIZATION world");
+    assert_eq!(open(&site.url()).unwrap().list().unwrap(), []);
+    assert_eq!(site.sql("SELECT count(*) FROM public.cellmesh_checkpoints"), "1");
+}

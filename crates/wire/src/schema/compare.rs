@@ -42,6 +42,8 @@ impl Schema {
             same(&format!("the body of {owner}"), &ours.body, &theirs.body)?;
             same(&format!("who sees {owner}"), &ours.sight, &theirs.sight)?;
             merge_fields(&owner, &mut ours.fields, &theirs.fields)?;
+            let added: Vec<_> = theirs.groups.iter().filter(|group| !ours.groups.contains(group)).collect();
+            ours.groups.extend(added);
         }
         for ours in &mut merged.messages {
             let owner = format!("message `{}`", ours.name);

@@ -94,7 +94,7 @@ impl Kind {
                 Some(field.tag) == tag && field.ty.shape == Shape::One && suits(&field.ty.scalar)
             });
             require(tag.is_none() || found, || {
-                format!("kind `{name}`: `{option}` must name a field that everyone sees, and that is {ty}")
+                format!("kind `{name}`: `{option}` must name a field that is {ty}, and is not marked `owner`, `server` or `private`")
             })
         })
     }

@@ -40,8 +40,7 @@ pub(super) fn run(
     let builder = Simulation::builder(&game).client_links(delay, Duration::ZERO, 0.0);
     let (schema, mut simulation) =
         (game.schema()?, builder.bots(if game.has_bots() { players } else { 0 }).start()?);
-    let spectator =
-        simulation.watch(schema.rules.bounds.map(|(low, high)| low.midpoint(high)).unwrap_or_default());
+    let spectator = simulation.watch(schema.rules.middle());
     let (mut truth, mut frame, mut mover_periods, mut missing) = (Truth::new(&schema), 0, 0, 0);
     let (mut error_max_steps, mut error_max_degrees) = (0f64, 0f64);
     while schema.rules.seconds_at(simulation.tick().0) < span.as_secs_f64() {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use cellmesh_wire::Tag;
 use cellmesh_wire::schema::Schema;
-use cellmesh_wire::{Tag, record};
 use glam::DVec3;
 
 use super::Saved;
@@ -154,12 +154,6 @@ impl Game {
     pub(in crate::game) fn noting_reply_named(self, request: &str, reply: &str) -> Self {
         self.with_fact(reply_fact(request), reply.into())
     }
-
-    fn with_fact(mut self, name: String, value: String) -> Self {
-        self.facts.retain(|fact| fact.0 != name);
-        self.facts.push((name, value));
-        self
-    }
 }
 
 /// A group's hook leaves the other fields as they are.
@@ -169,12 +163,7 @@ fn typed<T: Fields>(
     Arc::new(move |saved, at, fields| {
         let mut state: T = from_record(*at, fields);
         hook(saved, &mut state)?;
-        *at = state.position().unwrap_or(*at);
-        for entry in record::entries(&std::mem::take(fields)) {
-            if !state.write_field(entry.tag, fields) {
-                fields.extend_from_slice(entry.whole);
-            }
-        }
+        crate::game::runner::merge(&state, (at, fields), &mut Vec::new());
         Ok(())
     })
 }

@@ -48,7 +48,7 @@ impl Game {
         let mut services = self.data.find::<Services>().cloned().unwrap_or_default();
         if services.0.is_empty() {
             self = self
-                .driven_kind::<ServiceDesk>(|kind| kind.seen_by("service_seen_by"))
+                .driven_kind_with::<ServiceDesk>(|kind| kind.seen_by("service_seen_by"))
                 .tells::<ServicePost>();
         }
         if services.0.entry(service.into()).or_default().insert((M::TAG, way)) {

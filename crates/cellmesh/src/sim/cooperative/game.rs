@@ -68,7 +68,7 @@ impl Think for Walker {
     fn think(&mut self, world: &mut Context) {
         let (mut random, tick) = (world.random(), world.tick().number());
         if self.heading == DVec2::ZERO {
-            world.join_group("all");
+            world.join_channel("all");
         }
         if random.chance(0.02) || self.heading == DVec2::ZERO {
             self.heading = random.direction();
@@ -120,7 +120,7 @@ impl Handle<Board> for Walker {
 
 impl Handle<Shout> for Walker {
     fn handle(&mut self, shout: Shout, world: &mut Context) {
-        if shout.to_all { world.tell_zone(shout) } else { world.tell_group("all", shout) }
+        if shout.to_all { world.tell_zone(shout) } else { world.tell_channel("all", shout) }
     }
 }
 

@@ -51,7 +51,12 @@ impl Cooperative {
     }
 
     #[track_caller]
-    fn assert_one_of_each(&self) {
+    fn assert_one_of_each(&mut self) {
+        // One that is between two hosts is on neither.
+        let patience = self.community.tick() + 150;
+        while self.all::<Chest>().len() < CHESTS && self.community.tick() < patience {
+            self.step();
+        }
         let chests = self.all::<Chest>();
         let distinct: BTreeSet<_> = chests.iter().map(|each| each.1).collect();
         assert_eq!((chests.len(), distinct.len(), self.all::<Tally>().len()), (CHESTS, CHESTS, 1));
@@ -172,6 +177,19 @@ fn a_witness_takes_over_from_a_host_that_crashes_and_one_that_leaves_hands_over(
     assert_eq!(world.all::<Walker>().len(), HOSTS - 2);
     assert!(world.community.hosts().all(|host| host.figures().hosts == HOSTS - 2));
     world.assert_one_of_each();
+}
+
+#[test]
+fn the_entities_of_a_host_that_is_restarted_at_once_are_inherited() {
+    for seed in 20..26 {
+        let (mut world, _) = start(terms(seed));
+        world.run_until(4.0 + seed as f64 / 10.0);
+        let owner = world.all::<Chest>().iter().map(|each| each.0).max().unwrap();
+        world.community.crash(owner);
+        world.community.restart(owner, Duration::ZERO);
+        world.run_until(14.0);
+        world.assert_one_of_each();
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The clients of a rig. A few are real, and decode all that they get. The rest only count it, and acknowledge it.
 
+use cellmesh_wire::play::MAX_DATAGRAM_BYTES;
 use std::collections::VecDeque;
 
 use cellmesh_client::Client;
@@ -9,7 +10,6 @@ use cellmesh_wire::play::{Uplink, Visit};
 
 use crate::Error;
 
-const MAX_DATAGRAM_BYTES: usize = 1154;
 /// IPv4, UDP, QUIC's header and tag, and an acknowledgement.
 const PACKET_OVERHEAD_BYTES: usize = 64;
 

@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use cellmesh_client::Client;
 use cellmesh_gateway::Gateway;
-use cellmesh_wire::control::{Door, FromMaster, Roster, World};
+use cellmesh_wire::control::{Door, FromMaster};
 use cellmesh_wire::node::{Action, Node, Peer};
+use cellmesh_wire::roster::{Roster, World};
 use cellmesh_wire::schema::{Body, Kind, Rules, Schema, Sight};
 use cellmesh_wire::stream::Frame;
 use cellmesh_wire::{CellId, GatewayId, Tag, Tempo, Tick, Time, Timetable, decode, encode};

@@ -25,7 +25,7 @@ trait With {
 
 impl With for Game {
     fn with<T: Entity>(self) -> Self {
-        self.driven_kind::<T>(|options| options)
+        self.driven_kind::<T>()
     }
 }
 

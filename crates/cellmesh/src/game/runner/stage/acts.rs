@@ -11,7 +11,7 @@ use glam::DVec3;
 use super::EngineTick;
 use crate::binding::{Fault, Subject};
 use crate::game::context::{Effect, Posting};
-use crate::game::delivery::group_id;
+use crate::game::delivery::channel_id;
 use crate::game::foreign::newborn;
 use crate::game::handlers::Source;
 use crate::{Context, EntityId, Error, Query, Tick};
@@ -32,8 +32,8 @@ pub enum Way<'a> {
     HandPlayer(EntityId),
     /// [`Context::tell`], perhaps in reply to a request.
     Tell(Option<u32>),
-    /// [`Context::tell_group`].
-    TellGroup(&'a str),
+    /// [`Context::tell_channel`].
+    TellChannel(&'a str),
     /// [`Context::tell_zone`].
     TellZone,
     /// [`Context::emit`].
@@ -47,7 +47,7 @@ impl Way<'_> {
             world.schema().message(tag).ok_or_else(|| Error::new("the game has no such type of message"))?;
         let refuse = |problem: &str| Err(Error::new(format!("`{}` {problem}", ty.name)));
         match (&self, matches!(ty.delivery, Delivery::IndirectDiscrete(_))) {
-            (Self::Tell(_) | Self::TellGroup(_) | Self::TellZone, true) => {
+            (Self::Tell(_) | Self::TellChannel(_) | Self::TellZone, true) => {
                 return refuse("has a range, so it can be told only to those near");
             }
             (Self::Emit, false) => return refuse("is told to those near, and has no range"),
@@ -66,7 +66,7 @@ impl Way<'_> {
             Self::Affect(query) => post(Posting::Affect(Box::new(world.timed(query)))),
             Self::HandPlayer(to) => post(Posting::Player(to.0)),
             Self::Tell(request) => Effect::Notify(Notice::Message(told(request))),
-            Self::TellGroup(group) => Effect::Proclaim(Hearers::Group(group_id(group)), told(None)),
+            Self::TellChannel(channel) => Effect::Proclaim(Hearers::Channel(channel_id(channel)), told(None)),
             Self::TellZone => Effect::Proclaim(Hearers::Zone, told(None)),
             Self::Emit => Effect::Proclaim(Hearers::Near, told(None)),
         });

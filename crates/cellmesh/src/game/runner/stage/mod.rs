@@ -201,8 +201,7 @@ impl EngineTick<'_> {
     pub(crate) fn close(&mut self) {
         let Self { cell, runner, stage } = self;
         for join in stage.joins.drain(..).flatten() {
-            let middle = cell.schema().rules.bounds.map(|(low, high)| low.midpoint(high));
-            cell.admit(&join, Admission::Spectate(middle.unwrap_or_default()));
+            cell.admit(&join, Admission::Spectate(cell.schema().rules.middle()));
         }
         let share_us = stage.started.map(|started| elapsed_us(started) / stage.held.len().max(1) as f32);
         while let Some((mut turn, held)) = cell.resume_turn().zip(stage.held.pop()) {

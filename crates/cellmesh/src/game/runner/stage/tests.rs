@@ -159,7 +159,7 @@ fn rules() -> Game {
 }
 
 fn in_rust() -> Game {
-    let game = rules().kind::<Walker>().driven_kind::<Bank>(|kind| kind).on::<Bank, Pay>();
+    let game = rules().kind::<Walker>().driven_kind::<Bank>().on::<Bank, Pay>();
     let game =
         game.on::<Walker, Pay>().on_undelivered::<Walker, Pay>().on_join(|player| player.spawn(newcomer()));
     game.on_start(|world| {

@@ -4,11 +4,11 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
-import { fileURLToPath } from "node:url";
+import { browse, dev, root } from "./harness.js";
 
-const web = fileURLToPath(new URL("..", import.meta.url));
+const web = `${root}web`;
 
-test("the packed package installs, runs, and has types that catch a mistake", (context) => {
+test("the packed package installs, has types that catch a mistake, and connects with a login server's token", async (context) => {
   const cwd = mkdtempSync(join(tmpdir(), "cellmesh-"));
   context.after(() => rmSync(cwd, { recursive: true }));
   const run = (command, ...words) => execFileSync(command, words, { cwd, encoding: "utf8", stdio: "pipe" });
@@ -16,7 +16,7 @@ test("the packed package installs, runs, and has types that catch a mistake", (c
   run("npm", "install", "--offline", "--no-audit", run("npm", "pack", web).trim().split("\n").at(-1));
   assert.equal(
     run("node", "-e", "import('cellmesh').then((all) => console.log(Object.keys(all).join()))").trim(),
-    "Client,Picture,Predictor,Shown,checkSteps,connect",
+    "Picture,Predictor,checkSteps,connect",
   );
 
   const check = (code) => {
@@ -45,4 +45,28 @@ test("the packed package installs, runs, and has types that catch a mistake", (c
     () => check("client.on('entred', () => {});"),
     ({ stdout }) => stdout.includes("entred"),
   );
+
+  const env = { CELLMESH_TOKEN_SECRET: "a login server's secret, for tests only" };
+  const token = execFileSync("node", [join(web, "test/login.js")], {
+    env: { ...process.env, ...env },
+    encoding: "utf8",
+  }).trim();
+  const { server } = await dev(context, "--no-guests", { env });
+  const open = await browse(context);
+  const page = await open(`${server}/project/`, (page) =>
+    page.route("**/project/**", (route) => {
+      const path = new URL(route.request().url()).pathname.replace("/project/", "");
+      return route.fulfill(
+        path ? { path: join(cwd, path) } : { contentType: "text/html", body: '<link rel="icon" href="data:,">' },
+      );
+    }),
+  );
+  const kind = await page.evaluate(async (token) => {
+    const { connect } = await import("/project/node_modules/cellmesh/src/index.js");
+    const client = await connect(location.origin, { name: "Ada", token });
+    await new Promise((resolve) => client.on("entered", (id) => id === client.id && resolve()));
+    return client.get(client.id).kind;
+  }, token);
+  assert.equal(kind, "soldier");
+  open.assertQuiet();
 });

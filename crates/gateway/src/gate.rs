@@ -1,7 +1,7 @@
 //! Who may begin a visit.
 
-use cellmesh_wire::control::Roster;
 use cellmesh_wire::play::{MAX_PLAYER_NAME_BYTES, Visit};
+use cellmesh_wire::roster::Roster;
 
 /// What a hello is judged by.
 #[derive(Clone, Copy, Debug)]

@@ -1,15 +1,15 @@
 // Going to the gateway of another region. The present connection serves until the client is seated on the next.
 
-import { Reader, joined, malformed } from "./wire/bytes.js";
+import { malformed } from "./wire/bytes.js";
+import { Parts } from "./wire/parts.js";
 import { readSchema } from "./wire/schema.js";
 
 /** @import { Door } from "./transports.js" */
+/** @import { Reader } from "./wire/bytes.js" */
 /** @import { Schema } from "./wire/schema.js" */
 
-export const MAX_WHOLE_BYTES = 4 << 20;
-
 /** From an invitation until the client is seated, or stays. */
-export class Passage {
+export class Relocation {
   /** Whether the client has said hello on the next connection, and whether the present one has since ended. */
   isGreeted = false;
   isCommitted = false;
@@ -18,8 +18,7 @@ export class Passage {
    * if the client stays.
    */
   withheld = {};
-  /** @type {Uint8Array[]} */
-  #parts = [];
+  #parts = new Parts();
   /** @type {Schema | null} */
   #schema = null;
 
@@ -40,15 +39,8 @@ export class Passage {
    * @param {Uint8Array} message
    */
   read(message) {
-    let reader = new Reader(message);
-    if (message[0] === 5) {
-      const [, isLast, bytes] = [reader.take(2), reader.flag(), reader.sized()];
-      if (this.#parts.reduce((sum, part) => sum + part.length, bytes.length) > MAX_WHOLE_BYTES)
-        throw malformed("part of a message");
-      this.#parts.push(bytes);
-      if (!isLast) return null;
-      reader = new Reader(joined(this.#parts.splice(0)));
-    }
+    const reader = this.#parts.read(message);
+    if (!reader) return null;
     if (reader.varint() !== (this.#schema ? 1 : 0)) throw malformed("sequence of messages");
     if (this.#schema) return { schema: this.#schema, id: reader.option(() => reader.long()) };
     this.#schema = readSchema(reader);

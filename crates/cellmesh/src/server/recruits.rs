@@ -11,11 +11,11 @@ use super::driver::{NodeOptions, Stop, spawn};
 use crate::{Error, Game};
 
 /// The most in one process.
-const MAX_GUESTS: usize = 1024;
+const MAX_RECRUITS: usize = 1024;
 
-/// All the guests of one process.
+/// All the recruits of one process.
 #[derive(Clone)]
-pub(crate) struct Guests {
+pub(crate) struct Recruits {
     game: Game,
     options: NodeOptions,
     /// Set when they are to hand over all that they have.
@@ -23,7 +23,7 @@ pub(crate) struct Guests {
     threads: Arc<Mutex<Vec<JoinHandle<()>>>>,
 }
 
-impl Guests {
+impl Recruits {
     /// They join as a node with these options does, on free ports, and end when its stop is set.
     pub fn new(game: &Game, options: &NodeOptions) -> Self {
         let mut options = NodeOptions { admin: None, ..options.clone() };
@@ -36,31 +36,31 @@ impl Guests {
     }
 
     /// Joins a cell of the first zone that starts these when the master asks.
-    pub fn join_host(&self, options: &NodeOptions) -> Result<Cell, Error> {
-        let mut cell = Cell::join(&self.game.for_cell(&ZoneId::default(), Standing::Host)?, options)?;
-        cell.guests = Some(self.clone());
+    pub fn join_recruiter(&self, options: &NodeOptions) -> Result<Cell, Error> {
+        let mut cell = Cell::join(&self.game.for_cell(&ZoneId::default(), Standing::Recruiter)?, options)?;
+        cell.recruits = Some(self.clone());
         Ok(cell)
     }
 
     pub(super) fn start(&self, zone: ZoneId) {
-        let (mut threads, guests) =
+        let (mut threads, recruits) =
             (self.threads.lock().unwrap_or_else(PoisonError::into_inner), self.clone());
         threads.retain(|thread| !thread.is_finished());
         let report =
             |zone: &ZoneId, error: Error| tracing::error!("cannot run a cell for zone {zone}: {error}");
-        if threads.len() >= MAX_GUESTS {
-            return report(&zone, Error::new(format!("this process has {MAX_GUESTS} such cells")));
+        if threads.len() >= MAX_RECRUITS {
+            return report(&zone, Error::new(format!("this process has {MAX_RECRUITS} such cells")));
         }
         let named = zone.clone();
-        let thread = spawn("cell", move || match guests.run(&zone) {
-            Err(error) if !guests.options.stop.is_set() => report(&zone, error),
+        let thread = spawn("cell", move || match recruits.run(&zone) {
+            Err(error) if !recruits.options.stop.is_set() => report(&zone, error),
             _ => {}
         });
         threads.extend(thread.map_err(|error| report(&named, error)).ok());
     }
 
     fn run(&self, zone: &ZoneId) -> Result<(), Error> {
-        let mut cell = Cell::join(&self.game.for_cell(zone, Standing::Guest)?, &self.options)?;
+        let mut cell = Cell::join(&self.game.for_cell(zone, Standing::Recruit)?, &self.options)?;
         cell.run_until(|_| self.options.stop.is_set() || self.notice.is_set())?;
         cell.hand_over(&self.options.stop);
         Ok(())
