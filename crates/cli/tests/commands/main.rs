@@ -18,6 +18,7 @@ mod processes;
 mod recorded;
 #[cfg(unix)]
 mod recording;
+mod released;
 #[cfg(unix)]
 mod replaying;
 #[cfg(unix)]
