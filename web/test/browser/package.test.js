@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -53,20 +55,23 @@ test("the packed package installs, has types that catch a mistake, and connects 
   }).trim();
   const { server } = await dev(context, "--no-guests", { env });
   const open = await browse(context);
-  const page = await open(`${server}/project/`, (page) =>
-    page.route("**/project/**", (route) => {
-      const path = new URL(route.request().url()).pathname.replace("/project/", "");
-      return route.fulfill(
-        path ? { path: join(cwd, path) } : { contentType: "text/html", body: '<link rel="icon" href="data:,">' },
-      );
-    }),
+  const site = createServer(({ url }, response) =>
+    url === "/"
+      ? response.setHeader("content-type", "text/html").end('<link rel="icon" href="data:,">')
+      : response.setHeader("content-type", "text/javascript").end(readFileSync(join(cwd, url))),
+  ).listen(0, "127.0.0.1");
+  context.after(() => site.close());
+  await once(site, "listening");
+  const page = await open(`http://127.0.0.1:${site.address().port}`);
+  const kind = await page.evaluate(
+    async ([server, token]) => {
+      const { connect } = await import("/node_modules/cellmesh/src/index.js");
+      const client = await connect(server, { name: "Ada", token });
+      await new Promise((resolve) => client.on("entered", (id) => id === client.id && resolve()));
+      return client.get(client.id).kind;
+    },
+    [server, token],
   );
-  const kind = await page.evaluate(async (token) => {
-    const { connect } = await import("/project/node_modules/cellmesh/src/index.js");
-    const client = await connect(location.origin, { name: "Ada", token });
-    await new Promise((resolve) => client.on("entered", (id) => id === client.id && resolve()));
-    return client.get(client.id).kind;
-  }, token);
   assert.equal(kind, "soldier");
   open.assertQuiet();
 });
