@@ -77,7 +77,7 @@ pub struct LetterName {
     /// Its name among the sender's messages.
     pub stamp: Stamp,
     /// The sender, if it keeps its place among that one's messages; otherwise its own.
-    pub channel: EntityId,
+    pub source: EntityId,
     /// Whether it comes back if its target is gone.
     pub returns: bool,
     /// Not 0 if it has come back.
@@ -86,7 +86,7 @@ pub struct LetterName {
 
 impl From<&Letter> for LetterName {
     fn from(letter @ &Letter { from, to, stamp, ref nature, .. }: &Letter) -> Self {
-        Self { from, to, stamp, channel: letter.channel(), returns: nature.returns(), rank: nature.rank() }
+        Self { from, to, stamp, source: letter.source(), returns: nature.returns(), rank: nature.rank() }
     }
 }
 

@@ -42,7 +42,7 @@ pub(crate) fn note_sent(
 }
 
 pub(crate) fn file(target: &mut Entity, letter: Letter, forgotten_before: Tick) -> Arrival {
-    if target.handled.get(&letter.channel()).is_some_and(|&last| letter.stamp <= last) {
+    if target.handled.get(&letter.source()).is_some_and(|&last| letter.stamp <= last) {
         Arrival::Duplicate
     } else if letter.stamp.tick < forgotten_before || target.inbox.len() >= MAX_INBOX {
         Arrival::Dropped
@@ -72,7 +72,7 @@ pub(crate) fn take_next(
         if matches!(letter.nature, Nature::Timer | Nature::Answer) {
             return Some(letter);
         }
-        let last = target.handled.get(&letter.channel()).copied();
+        let last = target.handled.get(&letter.source()).copied();
         if last >= Some(letter.stamp) {
             continue;
         }
@@ -81,7 +81,7 @@ pub(crate) fn take_next(
             held.push(letter);
             continue;
         }
-        let is_new = target.handled.insert(letter.channel(), letter.stamp).is_none();
+        let is_new = target.handled.insert(letter.source(), letter.stamp).is_none();
         if is_new && forget(&mut target.handled, |last| last.tick < forgotten_before) {
             target.travels.forgot_before = horizon;
         }
@@ -93,8 +93,8 @@ pub(crate) fn take_next(
 pub(crate) fn take_all(target: &mut Entity) -> Vec<Letter> {
     sort(target);
     let mut letters = std::mem::take(&mut target.inbox);
-    letters.retain(|letter| target.handled.get(&letter.channel()) < Some(&letter.stamp));
-    letters.dedup_by_key(|letter| (letter.channel(), letter.stamp));
+    letters.retain(|letter| target.handled.get(&letter.source()) < Some(&letter.stamp));
+    letters.dedup_by_key(|letter| (letter.source(), letter.stamp));
     letters
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use bytes::{Buf, Bytes};
-use cellmesh_wire::play::{CHANNELS, ToClient};
+use cellmesh_wire::play::{QUEUES, ToClient};
 use cellmesh_wire::schema::Priority;
 use cellmesh_wire::{EntityId, Tag, encode};
 use rustc_hash::FxHashMap;
@@ -18,9 +18,9 @@ const PART_BYTES: usize = 6;
 const LEAST_PART_BYTES: usize = 16;
 /// What a message is taken to hold of the gateway's memory, besides its bytes.
 const QUEUED_BYTES: usize = 96;
-/// A channel that has been passed over for so many turns goes first.
+/// A queue that has been passed over for so many turns goes first.
 const PATIENCE: u8 = 4;
-const LARGE_CHANNEL: usize = CHANNELS - 1;
+const LARGE_QUEUE: usize = QUEUES - 1;
 
 /// A continuous message's sender and type.
 pub(crate) type Topic = (EntityId, Tag);
@@ -42,15 +42,15 @@ enum Item {
 
 #[derive(Debug, Default)]
 pub(crate) struct Outbox {
-    queues: [VecDeque<Item>; CHANNELS],
+    queues: [VecDeque<Item>; QUEUES],
     newest: FxHashMap<Topic, Bytes>,
     backlog: usize,
-    /// For how many turns each channel has had something to send, and no room.
-    passed_over: [u8; CHANNELS],
+    /// For how many turns each queue has had something to send, and no room.
+    passed_over: [u8; QUEUES],
     /// How many more urgent messages must go before any other may.
     introduction: usize,
-    /// How many of each channel's messages were there when the fence was set.
-    fenced: [usize; CHANNELS],
+    /// How many of each queue's messages were there when the fence was set.
+    fenced: [usize; QUEUES],
 }
 
 impl Outbox {
@@ -70,12 +70,12 @@ impl Outbox {
     /// Notes which of the game's messages wait now.
     pub fn set_fence(&mut self) {
         self.fenced = self.queues.each_ref().map(VecDeque::len);
-        self.fenced[LARGE_CHANNEL] = 0;
+        self.fenced[LARGE_QUEUE] = 0;
     }
 
     /// Whether all those have been sent.
     pub fn is_past_fence(&self) -> bool {
-        self.fenced == [0; CHANNELS]
+        self.fenced == [0; QUEUES]
     }
 
     pub fn is_overfull(&self) -> bool {
@@ -94,24 +94,24 @@ impl Outbox {
 
     pub fn push_large(&mut self, message: Bytes) {
         self.backlog += message.len() + QUEUED_BYTES;
-        self.queues[LARGE_CHANNEL].push_back(Item::Whole(message));
+        self.queues[LARGE_QUEUE].push_back(Item::Whole(message));
     }
 
-    /// Sends what fits in `room` bytes, the most urgent first, but so that no channel starves. Returns the bytes.
+    /// Sends what fits in `room` bytes, the most urgent first, but so that no queue starves. Returns the bytes.
     pub fn send(&mut self, room: usize, defers: bool, mut send: impl FnMut(&[u8])) -> usize {
-        let mut order: [usize; CHANNELS] = std::array::from_fn(|channel| channel);
+        let mut order: [usize; QUEUES] = std::array::from_fn(|index| index);
         if !self.is_introducing() {
-            order.sort_unstable_by_key(|&channel| {
-                (Reverse(self.passed_over[channel].saturating_sub(PATIENCE - 1)), channel)
+            order.sort_unstable_by_key(|&index| {
+                (Reverse(self.passed_over[index].saturating_sub(PATIENCE - 1)), index)
             });
         }
         let (mut used, mut is_full) = (0, false);
-        for channel in order {
+        for index in order {
             let before = used;
-            is_full = is_full || !self.send_from(channel, (room, &mut used), defers, &mut send);
-            let is_passed_over = used == before && !self.queues[channel].is_empty();
-            self.passed_over[channel] =
-                if is_passed_over { self.passed_over[channel].saturating_add(1) } else { 0 };
+            is_full = is_full || !self.send_from(index, (room, &mut used), defers, &mut send);
+            let is_passed_over = used == before && !self.queues[index].is_empty();
+            self.passed_over[index] =
+                if is_passed_over { self.passed_over[index].saturating_add(1) } else { 0 };
         }
         used
     }
@@ -120,13 +120,13 @@ impl Outbox {
     /// nearing its limit.
     fn send_from(
         &mut self,
-        channel: usize,
+        index: usize,
         (room, used): (usize, &mut usize),
         defers: bool,
         send: &mut impl FnMut(&[u8]),
     ) -> bool {
-        let is_put_off = defers && channel == Priority::Low as usize && self.backlog < MAX_BACKLOG_BYTES / 2;
-        let queue = &mut self.queues[channel];
+        let is_put_off = defers && index == Priority::Low as usize && self.backlog < MAX_BACKLOG_BYTES / 2;
+        let queue = &mut self.queues[index];
         for _ in 0..if is_put_off { 1 } else { queue.len() } {
             let Some(space) = room.checked_sub(*used + FRAMING_BYTES + PART_BYTES + LEAST_PART_BYTES) else {
                 return false;
@@ -143,11 +143,7 @@ impl Outbox {
                 send(&message);
                 *used += count + FRAMING_BYTES;
             } else if has_begun || *used == 0 || message.len() > room {
-                send(&encode(&ToClient::Part {
-                    channel: channel as u8,
-                    is_last,
-                    bytes: message.slice(..count),
-                }));
+                send(&encode(&ToClient::Part { queue: index as u8, is_last, bytes: message.slice(..count) }));
                 *used += count + FRAMING_BYTES + PART_BYTES;
             } else {
                 queue.push_front(Item::Whole(message));
@@ -160,7 +156,7 @@ impl Outbox {
                 return false;
             }
             self.introduction = self.introduction.saturating_sub(1);
-            self.fenced[channel] = self.fenced[channel].saturating_sub(1);
+            self.fenced[index] = self.fenced[index].saturating_sub(1);
         }
         true
     }

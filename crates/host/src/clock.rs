@@ -38,6 +38,11 @@ impl Clock {
         world.shifted(self.lead_nanos.saturating_neg())
     }
 
+    /// The sample of a host that has gone would hold the clock still for good.
+    pub fn retain(&mut self, is_up: impl Fn(CellId) -> bool) {
+        self.samples.retain(|sample| is_up(sample.0));
+    }
+
     pub fn record(&mut self, host: CellId, sent: Time, theirs: Time, now: Time) {
         self.samples.retain(|sample| sample.0 != host);
         self.samples.push_back((host, (theirs + (now - sent) / 2).nanos_since(now)));
@@ -72,5 +77,18 @@ mod tests {
             }
             assert!((clock.lead_nanos - 30_000_000).abs() < 1000, "{others}: {}", clock.lead_nanos);
         }
+    }
+
+    #[test]
+    fn hosts_that_have_gone_do_not_hold_a_clock_back() {
+        let mut clock = Clock::new(0);
+        (1..=8).for_each(|host| clock.record(CellId(host), Time(0), Time(0), Time(0)));
+        clock.retain(|host| host == CellId(1));
+        for step in 1..200 {
+            let local = Time(step * 500_000_000);
+            let now = clock.read(local);
+            clock.record(CellId(1), now, local.shifted(30_000_000), now);
+        }
+        assert!((clock.lead_nanos - 30_000_000).abs() < 1000, "{}", clock.lead_nanos);
     }
 }

@@ -21,7 +21,7 @@ pub struct Errands {
     pub tick: Tick,
     /// Chunks of the view grid that the gateway wants, since a tick, or no longer wants.
     pub subscriptions: Vec<(Chunk, Option<Tick>)>,
-    /// Recruits for the join hook.
+    /// Logins for the join hook.
     pub joins: Vec<Login>,
     /// Clients that have come back. Each claim is repeated to every cell until one grants it.
     pub claims: Vec<Claim>,

@@ -119,7 +119,7 @@ impl Letter {
     }
 
     /// What the target remembers it by: its sender if it is ordered, otherwise an id of its own that no entity has.
-    pub fn channel(&self) -> EntityId {
+    pub fn source(&self) -> EntityId {
         if self.nature.is_ordered() {
             return self.from;
         }

@@ -18,12 +18,12 @@ use crate::{DecodeError, EntityId, Moment, Reader, Tick, put_varint};
 pub const MAX_PLAYER_NAME_BYTES: usize = 64;
 /// How far a client's inputs may run ahead of its entity. It waits rather than lose one.
 pub const INPUT_WINDOW: u32 = 64;
-/// The [`ToClient::Pace`] of a zone that is not slowed.
+/// The [`ToClient::Pace`] of a zone that is not slowed. In whole thousandths, every node works out the same instants.
 pub const FULL_SPEED: u16 = 1000;
 /// The longest datagram that every transport takes.
 pub const MAX_DATAGRAM_BYTES: usize = 1154;
 /// One for each priority, and one for large entities.
-pub const CHANNELS: usize = 4;
+pub const QUEUES: usize = 4;
 /// The longest message that may come in parts.
 pub const MAX_WHOLE_BYTES: usize = 4 << 20;
 /// The most runs of missing updates in one acknowledgement.
@@ -111,10 +111,10 @@ pub enum ToClient {
         /// The bits of an entity that enters.
         entry: Bytes,
     },
-    /// Some of a long message. Each channel has one on its way at a time.
+    /// Some of a long message. Each queue has one on its way at a time.
     Part {
-        /// Below [`CHANNELS`].
-        channel: u8,
+        /// Below [`QUEUES`].
+        queue: u8,
         /// Whether the message is now whole.
         is_last: bool,
         /// Its next bytes.

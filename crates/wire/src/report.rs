@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::map::LoadPoint;
 use crate::{EntityId, Tick};
 
-/// What a cell tells the master every [`REPORT_PERIOD_S`].
+/// What a cell tells the master every [`REPORT_PERIOD_S`](crate::control::REPORT_PERIOD_S).
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CellReport {
     /// The tick that has just ended.
@@ -90,7 +90,7 @@ impl std::ops::AddAssign for Counters {
     }
 }
 
-/// What a gateway tells the master every [`REPORT_PERIOD_S`].
+/// What a gateway tells the master every [`REPORT_PERIOD_S`](crate::control::REPORT_PERIOD_S).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct GatewayReport {
     /// Connected clients that joined to play.

@@ -110,7 +110,6 @@ impl Sub for Time {
 pub const MAX_STRETCH: f64 = 10.0;
 /// A cell that is further behind than this much game time skips to the present rather than catch up.
 const MAX_LAG_S: f64 = 0.5;
-/// A stretch is kept in whole thousandths, so that every node works out the same instants.
 const NANOS_PER_S: i128 = 1_000_000_000;
 
 fn saturate(number: i128) -> i64 {

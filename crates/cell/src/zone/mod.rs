@@ -18,6 +18,7 @@
 //! | `publish` | subscriptions, ghosts, the gateways' feeds |
 //! | `recovery` | going on from a dead cell or a checkpoint |
 //! | `hosting` | the tick of a cell that a host drives |
+//! | `remotes` | what such a cell knows of other hosts' entities |
 //! | `report` | load, counters and dumps for the master |
 
 mod arrivals;

@@ -32,8 +32,8 @@ type BotFactory = dyn Fn(Random) -> Box<dyn Bot> + Send + Sync;
 /// A game: its kinds, handlers, hooks and rates. Cloning one is cheap.
 ///
 /// Mistakes in the declaration, such as a kind that is declared twice, are reported when the game is started. A later call
-/// of [`input`](Self::input), [`on_join`](Self::on_join), [`on_start`](Self::on_start), [`data`](Self::data) or
-/// [`bots`](Self::bots) replaces an earlier one.
+/// of [`input`](Self::input), [`on_join`](Self::on_join), [`on_start`](Self::on_start) or [`bots`](Self::bots)
+/// replaces an earlier one, and so does one of [`data`](Self::data) with the same type.
 #[derive(Clone)]
 #[must_use]
 pub struct Game {
@@ -254,7 +254,10 @@ impl Game {
     /// that it was made from. A cell whose hash of them differs from the world's is refused, by `name`.
     pub fn data<T: Send + Sync + 'static>(mut self, name: &str, value: T, source: &[u8]) -> Self {
         self.data.insert(value);
-        self.with_fact(format!("the hash of `{name}`"), blake3::hash(source).to_hex()[..32].into())
+        let (fact, mut hash) = (format!("the hash of `{name}`"), blake3::Hasher::new());
+        // Values of several types may go by one name.
+        self.facts.iter().filter(|each| each.0 == fact).for_each(|each| _ = hash.update(each.1.as_bytes()));
+        self.with_fact(fact, hash.update(source).finalize().to_hex()[..32].into())
     }
 
     /// Declares slow work, which [`Context::offload`](crate::Context::offload) runs off the tick. Its result is a message to the entity.

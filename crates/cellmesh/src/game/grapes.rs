@@ -46,7 +46,7 @@ impl Grape {
         Self::new(name, low, high, 0.0)
     }
 
-    /// A sphere. With a `DVec2` centre it is a disc with no top or bottom.
+    /// A ball. With a `DVec2` centre it is a disc with no top or bottom.
     pub fn ball(name: &str, centre: impl Position, radius: f64) -> Self {
         Self::new(name, centre, centre, radius)
     }

@@ -130,9 +130,9 @@ pub fn merge<S: crate::__private::Fields>(
 impl Runner {
     pub fn new(game: &Game, schema: &Schema, timing: Timing) -> Self {
         let kinds = schema.kinds.iter().map(|kind| {
-            let of_channels = game.handlers.iter().filter(|each| kind.groups.contains(&each.target.0));
+            let of_groups = game.handlers.iter().filter(|each| kind.groups.contains(&each.target.0));
             let own = game.handlers.iter().filter(|each| each.target.0 == kind.tag);
-            let handlers = of_channels.chain(own).map(|each| (each.source, each.handler)).collect();
+            let handlers = of_groups.chain(own).map(|each| (each.source, each.handler)).collect();
             let cost_us = game.costs_us.get(&kind.tag).copied().unwrap_or_default();
             KindRunner { handlers, cost_us, foreign_tag: game.foreign.kinds.get(&kind.tag).copied() }
         });

@@ -69,6 +69,11 @@ fn an_incompatible_build_is_refused_with_the_difference() {
             "the hash of `level`",
         ),
         (
+            with_level(b"hills", "1").data("level", 0, b"spawns"),
+            with_level(b"dales", "1").data("level", 0, b"spawns"),
+            "the hash of `level`",
+        ),
+        (
             with_level(b"hills", "1"),
             with_level(b"hills", "2"),
             "the setting `herd` is \"1\" in the world and \"2\"",

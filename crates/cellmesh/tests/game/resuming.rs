@@ -9,11 +9,11 @@ use cellmesh::{Context, DVec2, Delivery, EntityId, Game, Handle, Message, Priori
 use crate::harness::*;
 use crate::players::{Double, Stick, events, playground, seat};
 
-/// The role of the actor that is nobody's, and talks to the zone and the group.
+/// The role of the actor that is nobody's, and talks to the zone and the channel.
 const HERALD: u32 = 7;
 /// What a note's value says it came by, in its last digit.
 const DIRECT: i64 = 0;
-const GROUP: i64 = 1;
+const CHANNEL: i64 = 1;
 const ZONE: i64 = 2;
 
 /// Of low priority in both directions, so that it overtakes nothing and is overtaken.
@@ -32,14 +32,14 @@ fn is_member_in(tick: i64) -> bool {
     tick / 25 % 2 == 0
 }
 
-/// In every tick each player is told the tick in four ways. They are in the group for 25 ticks, and then out for 25.
+/// In every tick each player is told the tick in four ways. They are in the channel for 25 ticks, and then out for 25.
 fn chatter() -> Game {
     let game = stage(&[], |actor, world| {
         let tick = world.tick().number();
         if actor.role == HERALD {
             // Not in a tick in which membership changes, as the order of the two then depends on their ids.
             if tick % 25 != 0 {
-                world.tell_channel("club", Note { value: 10 * tick + GROUP });
+                world.tell_channel("club", Note { value: 10 * tick + CHANNEL });
             }
             return world.tell_zone(Note { value: 10 * tick + ZONE });
         }
@@ -112,7 +112,7 @@ impl Talker {
         let by = |way| self.notes.iter().filter(|&value| value % 10 == way).map(|value| value / 10).collect();
         assert_unbroken(by(DIRECT), &|_| true);
         assert_unbroken(by(ZONE), &|_| true);
-        assert_unbroken(by(GROUP), &|tick| is_member_in(tick) && tick % 25 != 0);
+        assert_unbroken(by(CHANNEL), &|tick| is_member_in(tick) && tick % 25 != 0);
         assert_unbroken(self.asides.clone(), &|_| true);
         assert!(self.notes.is_sorted_by_key(|value| value / 10));
 
@@ -305,7 +305,7 @@ fn without_a_grace_a_dead_gateway_ends_the_visit_at_once() {
 }
 
 #[test]
-fn a_player_whose_entity_dies_while_they_are_away_hears_its_last_words_and_stays_in_their_groups() {
+fn a_player_whose_entity_dies_while_they_are_away_hears_its_last_words_and_stays_in_their_channels() {
     let game = stage(&[(1.0, 1.0)], |actor, world| match (actor.role, world.tick().number()) {
         (0, tick @ (80 | 140 | 1400)) => world.tell_channel("club", Note { value: tick }),
         (1, 20) => world.join_channel("club"),

@@ -232,6 +232,7 @@ impl Host {
     pub(super) fn handle_echo(&mut self, from: CellId, sent: Time, theirs: Time, claim: Claim) {
         if self.doorman.gossip.remove(&from) == Some(sent) && self.members.is_up(from) {
             self.doorman.contact = None;
+            self.clock.retain(|host| self.members.is_up(host));
             self.clock.record(from, sent, theirs, self.now);
             self.ring.sample(Claim { host: from, ..claim }, &mut self.links);
         }

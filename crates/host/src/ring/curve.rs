@@ -70,7 +70,7 @@ impl Curve {
         hilbert(self.square_of(at.truncate()))
     }
 
-    /// Arcs that between them have the key of every point of a region.
+    /// Ranges that between them have the key of every point of a region.
     pub fn cover(&self, region: Region) -> Vec<KeyRange> {
         let (from, to) = (region.from.truncate(), (region.from + region.way * region.length).truncate());
         let (low, high) =

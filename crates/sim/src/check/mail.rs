@@ -14,15 +14,15 @@ use super::Case;
 /// A message that is this late is lost, whatever the delays.
 const LOST_AFTER_S: f64 = 5.0;
 
-/// A channel, and its target.
-type Channel = (EntityId, EntityId);
+/// A source, and its target.
+type Source = (EntityId, EntityId);
 
 #[derive(Debug, Default)]
 pub(super) struct Mail {
-    /// For each channel, the messages not yet handled, when they are due, whether they come back, and when they were sent.
-    pending: FxHashMap<Channel, VecDeque<(Stamp, Tick, bool, Tick)>>,
-    /// When each recent message with a channel of its own was sent.
-    unordered: FxHashMap<Channel, Tick>,
+    /// For each source, the messages not yet handled, when they are due, whether they come back, and when they were sent.
+    pending: FxHashMap<Source, VecDeque<(Stamp, Tick, bool, Tick)>>,
+    /// When each recent message with a source of its own was sent.
+    unordered: FxHashMap<Source, Tick>,
     unborn: FxHashSet<EntityId>,
     set_aside: FxHashSet<EntityId>,
 }
@@ -38,26 +38,25 @@ fn is_near(case: &Case<'_>, LetterName { from, to, .. }: LetterName) -> bool {
 
 impl Mail {
     pub fn resume(&mut self, Checkpoint { entities, letters, tick, .. }: &Checkpoint) {
-        let handled = entities
-            .iter()
-            .flat_map(|to| to.handled.iter().map(|(&channel, &last)| ((channel, to.id), last)));
-        let handled: FxHashMap<Channel, Stamp> = handled.collect();
-        self.unordered.extend(handled.keys().map(|&channel| (channel, *tick)));
+        let handled =
+            entities.iter().flat_map(|to| to.handled.iter().map(|(&source, &last)| ((source, to.id), last)));
+        let handled: FxHashMap<Source, Stamp> = handled.collect();
+        self.unordered.extend(handled.keys().map(|&source| (source, *tick)));
         self.unborn.extend(entities.iter().map(|entity| entity.id));
         let mut letters: Vec<_> = entities.iter().flat_map(|entity| &entity.inbox).chain(letters).collect();
         letters.sort_by_key(|letter| letter.stamp);
         for letter in letters {
-            let channel = (letter.channel(), letter.to);
+            let source = (letter.source(), letter.to);
             let is_for_a_game =
                 !matches!(letter.nature, Nature::Finds(_) | Nature::Boarding | Nature::Berth(..));
             let last = self
                 .pending
-                .get(&channel)
+                .get(&source)
                 .and_then(|queue| Some(queue.back()?.0))
-                .or(handled.get(&channel).copied());
+                .or(handled.get(&source).copied());
             if is_for_a_game && !letter.is_job_request() && last < Some(letter.stamp) {
-                self.unordered.insert(channel, *tick);
-                self.pending.entry(channel).or_default().push_back((
+                self.unordered.insert(source, *tick);
+                self.pending.entry(source).or_default().push_back((
                     letter.stamp,
                     letter.due,
                     letter.nature.returns(),
@@ -76,9 +75,9 @@ impl Mail {
                 Event::SetAside(id) => _ = self.set_aside.insert(id),
                 Event::Born(id) => _ = self.unborn.remove(&id),
                 // In a stale tick two cells may send the same share of an area effect.
-                Event::Sent(LetterName { from, to, stamp, channel, .. }, due) if channel != from => {
-                    let is_new = self.unordered.insert((channel, to), tick).is_none();
-                    self.pending.extend(is_new.then(|| ((channel, to), [(stamp, due, false, tick)].into())));
+                Event::Sent(LetterName { from, to, stamp, source, .. }, due) if source != from => {
+                    let is_new = self.unordered.insert((source, to), tick).is_none();
+                    self.pending.extend(is_new.then(|| ((source, to), [(stamp, due, false, tick)].into())));
                 }
                 Event::Sent(name @ LetterName { from, to, stamp, returns, .. }, due) => {
                     let queue = self.pending.entry((from, to)).or_default();
@@ -90,8 +89,8 @@ impl Mail {
                     }
                     queue.push_back((stamp, due, returns, tick));
                 }
-                Event::Handled(LetterName { from, to, stamp, channel, rank, .. }) => {
-                    let queue = self.pending.entry((channel, to)).or_default();
+                Event::Handled(LetterName { from, to, stamp, source, rank, .. }) => {
+                    let queue = self.pending.entry((source, to)).or_default();
                     let place = queue.iter().position(|letter| letter.0 == stamp);
                     let Some((_, due, ..)) = place.and_then(|place| queue.remove(place)) else {
                         case.breach(format_args!(

@@ -54,12 +54,12 @@ fn return_letters(world: &mut Checkpoint, dropped: &BTreeMap<EntityId, Entity>) 
     let in_flight: Vec<_> = world.letters.extract_if(.., |letter| dropped.contains_key(&letter.to)).collect();
     let (mut seen, far) = (BTreeSet::new(), world.schema.rules.far());
     for letter in dropped.values().flat_map(|entity| entity.inbox.iter().cloned()).chain(in_flight) {
-        let (channel, due) = (letter.channel(), letter.due.max(world.tick) + far);
+        let (source, due) = (letter.source(), letter.due.max(world.tick) + far);
         let is_handled =
-            dropped.get(&letter.to).and_then(|target| target.handled.get(&channel)) >= Some(&letter.stamp);
+            dropped.get(&letter.to).and_then(|target| target.handled.get(&source)) >= Some(&letter.stamp);
         if !is_handled
             && !dropped.contains_key(&letter.from)
-            && seen.insert((letter.to, channel, letter.stamp))
+            && seen.insert((letter.to, source, letter.stamp))
         {
             world.letters.extend(letter.returned(due));
         }
