@@ -15,16 +15,17 @@ test("a second of the 1,000-player stream is decoded in under 5% of a second", a
   // Nothing is drawn, as the server and the bots need the machine.
   const page = await (await browse(context))(`${mesh.server}/cellmesh/kit.css`);
   const figures = await page.evaluate(async (seconds) => {
-    const { Client, Picture, connect } = await import("/cellmesh/index.js");
+    const { Picture, connect } = await import("/cellmesh/index.js");
     const spent = { decode: 0, picture: 0 };
     const timed = (key, work) => {
       const began = performance.now();
       work();
       spent[key] += performance.now() - began;
     };
+    const client = await connect(location.href, { name: "bench" });
     for (const name of ["handleDatagram", "handleMessage"]) {
-      const handle = Client.prototype[name];
-      Client.prototype[name] = function (bytes) {
+      const handle = client[name];
+      client[name] = function (bytes) {
         timed("decode", () => {
           handle.call(this, bytes);
           // Fields are otherwise made only when they are asked for.
@@ -32,7 +33,6 @@ test("a second of the 1,000-player stream is decoded in under 5% of a second", a
         });
       };
     }
-    const client = await connect(location.href, { name: "bench" });
     const picture = new Picture(client);
     setInterval(() => timed("picture", () => (picture.update(), picture.entities())), 1000 / 60);
     await new Promise((resolve) => setTimeout(resolve, 5000));
